@@ -1,0 +1,28 @@
+#include "base/futex.h"
+
+#include <linux/futex.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+
+bool wf_futex_wait(_Atomic uint32_t *word, uint32_t value, int64_t deadline)
+{
+	struct timespec until = wf_timespec(deadline < 0 ? 0 : deadline);
+	int saved_errno = errno;
+	long result =
+		syscall(SYS_futex, word, FUTEX_WAIT_BITSET_PRIVATE, value,
+			deadline == WEFT_FOREVER ? NULL : &until, NULL, FUTEX_BITSET_MATCH_ANY);
+	bool timed_out = result < 0 && errno == ETIMEDOUT;
+
+	errno = saved_errno;
+	return !timed_out;
+}
+
+void wf_futex_wake(_Atomic uint32_t *word, int count)
+{
+	int saved_errno = errno;
+
+	syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, count);
+	errno = saved_errno;
+}

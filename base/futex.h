@@ -1,0 +1,12 @@
+/* Sleeping on a word. Safe in a signal handler; errno is kept. */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Sleeps while *word is value. May return for no reason. False once the deadline has passed. */
+bool wf_futex_wait(_Atomic uint32_t *word, uint32_t value, int64_t deadline);
+
+/* Wakes up to count sleepers. Harmless if the word has since been freed. */
+void wf_futex_wake(_Atomic uint32_t *word, int count);

@@ -1,0 +1,3 @@
+subdir('echo')
+subdir('patterns')
+subdir('servers')

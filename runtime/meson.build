@@ -1,0 +1,6 @@
+subdir('io')
+subdir('disk')
+subdir('sync')
+subdir('debug')
+subdir('numa')
+subdir('measure')

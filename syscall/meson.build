@@ -1,0 +1,3 @@
+subdir('net')
+subdir('file')
+subdir('serve')

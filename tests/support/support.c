@@ -1,0 +1,142 @@
+#include "tests/support/support.h"
+
+#include <dirent.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+void check_failed(const char *file, int line, const char *text, long long left, long long right)
+{
+	dprintf(STDERR_FILENO, "%s:%d: failed: %s (%lld, %lld)\n", file, line, text, left, right);
+	abort();
+}
+
+static int call_body(void *body)
+{
+	(*(void (**)(void))body)();
+	return 0;
+}
+
+void run_in_task(const weft_config *config, void (*body)(void))
+{
+	CHECK_EQ(weft_run(config, call_body, &body), 0);
+}
+
+static long long number_from(const char *variable, long long otherwise)
+{
+	const char *text = getenv(variable);
+
+	return text ? strtoll(text, NULL, 0) : otherwise;
+}
+
+int slowdown(void)
+{
+	return (int)number_from("WEFT_TEST_SLOWDOWN", 1);
+}
+
+int64_t patiently(int64_t ns)
+{
+	return ns * slowdown();
+}
+
+int rounds(int count)
+{
+	return (count + slowdown() - 1) / slowdown();
+}
+
+void spin_for(int64_t ns)
+{
+	for (int64_t end = weft_after(ns); weft_now() < end;)
+		;
+}
+
+uint64_t test_seed(void)
+{
+	return (uint64_t)number_from("WEFT_TEST_SEED", 1);
+}
+
+/* SplitMix64. */
+uint64_t next_random(uint64_t *state)
+{
+	uint64_t mixed = *state += 0x9e3779b97f4a7c15;
+
+	mixed = (mixed ^ mixed >> 30) * 0xbf58476d1ce4e5b9;
+	mixed = (mixed ^ mixed >> 27) * 0x94d049bb133111eb;
+	return mixed ^ mixed >> 31;
+}
+
+static int count_entries(const char *path)
+{
+	DIR *folder = opendir(path);
+	int count = 0;
+
+	CHECK(folder);
+	for (const struct dirent *entry; (entry = readdir(folder));)
+		count += entry->d_name[0] != '.';
+	closedir(folder);
+	return count;
+}
+
+int count_threads(void)
+{
+	return count_entries("/proc/self/task");
+}
+
+int count_descriptors(void)
+{
+	return count_entries("/proc/self/fd") - 1;
+}
+
+long process_status(const char *field)
+{
+	FILE *file = fopen("/proc/self/status", "re");
+	size_t length = strlen(field);
+	char line[256];
+	long value = -1;
+
+	CHECK(file);
+	while (fgets(line, sizeof line, file))
+		if (!strncmp(line, field, length) && line[length] == ':')
+			value = strtol(line + length + 1, NULL, 10);
+	(void)fclose(file);
+	CHECK(value >= 0);
+	return value;
+}
+
+int run_in_child(void (*body)(void), char *output, size_t size)
+{
+	int log = memfd_create("stderr", MFD_CLOEXEC);
+	pid_t child = fork();
+	int status;
+
+	CHECK(log >= 0 && child >= 0);
+	if (!child) {
+		setrlimit(RLIMIT_CORE, &(struct rlimit){0});
+		dup2(log, STDERR_FILENO);
+		body();
+		_exit(0);
+	}
+	CHECK_EQ(waitpid(child, &status, 0), child);
+
+	ssize_t length = pread(log, output, size - 1, 0);
+
+	CHECK(length >= 0);
+	output[length] = '\0';
+	close(log);
+	return status;
+}
+
+void assert_aborts_with(void (*body)(void), const char *text)
+{
+	char output[4096];
+	int status = run_in_child(body, output, sizeof output);
+
+	cr_assert(WIFSIGNALED(status) && WTERMSIG(status) == SIGABRT, "status %#x: %s", status,
+		  output);
+	cr_assert(strstr(output, text), "no \"%s\" in: %s", text, output);
+}
