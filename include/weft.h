@@ -21,6 +21,7 @@
 #include <weft/debug.h>
 #include <weft/file.h>
 #include <weft/group.h>
+#include <weft/histogram.h>
 #include <weft/io.h>
 #include <weft/net.h>
 #include <weft/numa.h>
