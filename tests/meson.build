@@ -1,4 +1,3 @@
-criterion_dep = dependency('criterion')
 test_support = static_library(
   'test-support',
   'support/support.c',
@@ -6,29 +5,45 @@ test_support = static_library(
   dependencies: [criterion_dep, weft_dep],
 )
 
-# Each folder adds its suites: {'name': {'sources': [...], 'deps': [...], 'matrix': true}}.
-# A suite in the matrix runs with 1, 2 and 8 Ps on both pollers; any other runs once.
+# Each folder adds its suites to this dictionary, by name. A suite has:
+#   sources  its files
+#   deps     further dependencies
+#   c_args   further compiler arguments
+#   depends  targets that it runs, which are built first
+#   env      further environment variables
+#   matrix   true (the default) to run with 1, 2 and 8 Ps on both pollers; false to run once
 suites = {}
-foreach folder : ['sched', 'preempt', 'sync', 'net', 'file', 'serve', 'tls', 'numa', 'load', 'debug']
+foreach folder : ['sched', 'preempt', 'sync', 'net', 'file', 'serve', 'numa', 'load', 'debug']
   subdir(folder)
+endforeach
+if weft_tls_dep.found()
+  subdir('tls')
+endif
+
+matrix = {}
+foreach procs : ['1', '2', '8']
+  foreach poller : ['auto', 'epoll']
+    matrix += {f'-@procs@-@poller@': {'WEFT_PROCS': procs, 'WEFT_NETPOLL': poller}}
+  endforeach
 endforeach
 
 foreach name, suite : suites
   program = executable(
     'test-' + name,
     suite['sources'],
+    c_args: suite.get('c_args', []),
     include_directories: private_includes,
     link_with: test_support,
     dependencies: [criterion_dep, weft_dep] + suite.get('deps', []),
   )
-  if suite.get('matrix', true)
-    foreach procs : ['1', '2', '8']
-      foreach poller : ['auto', 'epoll']
-        test('-'.join(name, procs, poller), program, suite: name, timeout: 120,
-             env: {'WEFT_PROCS': procs, 'WEFT_NETPOLL': poller})
-      endforeach
-    endforeach
-  else
-    test(name, program, suite: name, timeout: 120)
-  endif
+  foreach suffix, settings : suite.get('matrix', true) ? matrix : {'': {}}
+    test(
+      name + suffix,
+      program,
+      suite: name,
+      depends: suite.get('depends', []),
+      env: settings + suite.get('env', {}),
+      timeout: 120,
+    )
+  endforeach
 endforeach
