@@ -13,14 +13,14 @@
 WEFT_BEGIN_DECLS
 
 /** A stream of bytes. Its functions behave as weft_read() and weft_write() do. */
-typedef struct weft_stream {
+typedef struct weft_byte_stream {
 	ssize_t (*read)(void *context, void *buf, size_t len, int64_t deadline);
 	int (*write)(void *context, const void *buf, size_t len, size_t *written, int64_t deadline);
 	void *context;
-} weft_stream;
+} weft_byte_stream;
 
 /** Returns the stream that reads and writes a descriptor. Any thread; never parks. */
-WEFT_API weft_stream weft_fd_stream(int fd);
+WEFT_API weft_byte_stream weft_fd_stream(int fd);
 
 /** Gathers small writes into large ones. */
 typedef struct weft_writer weft_writer;
@@ -29,7 +29,7 @@ typedef struct weft_writer weft_writer;
  * Makes a writer that holds up to capacity bytes; 0 means 16 KiB. Its memory grows as it is used.
  * Any thread; never parks. Returns NULL with errno set to ENOMEM or EINVAL.
  */
-WEFT_API weft_writer *weft_writer_new(weft_stream stream, size_t capacity);
+WEFT_API weft_writer *weft_writer_new(weft_byte_stream stream, size_t capacity);
 
 /**
  * Frees a writer, with whatever was not flushed, and leaves the stream open. NULL is ignored.
@@ -69,7 +69,7 @@ typedef struct weft_reader weft_reader;
  * Its memory starts at 4 KiB, grows with the bytes that arrive and shrinks again. Any thread; never
  * parks. Returns NULL with errno set to ENOMEM or EINVAL.
  */
-WEFT_API weft_reader *weft_reader_new(weft_stream stream, size_t limit);
+WEFT_API weft_reader *weft_reader_new(weft_byte_stream stream, size_t limit);
 
 /** Frees a reader, and leaves the stream open. NULL is ignored. Any thread; never parks. */
 WEFT_API void weft_reader_free(weft_reader *reader);

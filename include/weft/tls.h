@@ -75,7 +75,8 @@ WEFT_API void weft_tls_context_free(weft_tls_context *context);
  * IP address, that the server's certificate must be for; a server gives NULL. Any thread; never
  * parks. Returns NULL with errno set to ENOMEM, or to EINVAL for a bad or missing host.
  */
-WEFT_API weft_tls *weft_tls_new(weft_tls_context *context, weft_stream transport, const char *host);
+WEFT_API weft_tls *weft_tls_new(weft_tls_context *context, weft_byte_stream transport,
+				const char *host);
 
 /**
  * Connects to "host:port" as weft_dial() does, and shakes hands. The session owns its socket. Tasks
@@ -107,7 +108,7 @@ WEFT_API int weft_tls_write(weft_tls *tls, const void *buf, size_t len, size_t *
 WEFT_API int weft_tls_shutdown(weft_tls *tls, int64_t deadline);
 
 /** Returns the session as a stream, for a weft_reader or a weft_writer. Never parks. */
-WEFT_API weft_stream weft_tls_stream(weft_tls *tls);
+WEFT_API weft_byte_stream weft_tls_stream(weft_tls *tls);
 
 /** Returns the protocol that ALPN chose in the handshake, or NULL. Never parks. */
 WEFT_API const char *weft_tls_protocol(const weft_tls *tls);
