@@ -1,17 +1,12 @@
 /* The machine's nodes and CPUs, cut down to what the process may use, and where each P goes. */
 #pragma once
 
+#include "numa/mask.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <sys/types.h>
-
-/* The most that Linux can be built for. */
-#define MAX_CPUS 8192
-
-struct cpu_mask {
-	unsigned long bits[MAX_CPUS / (8 * sizeof(unsigned long))];
-};
 
 struct topology_node {
 	int id;        /* the kernel's number */
@@ -51,7 +46,7 @@ bool wf_affinity_get(pid_t thread, struct cpu_mask *mask);
 /* Confines a thread (0: the caller). Takes no lock. A refusal is ignored. */
 void wf_affinity_set(pid_t thread, const struct cpu_mask *mask);
 
-/* The tightest cgroup CPU quota, rounded up to whole CPUs, or 0 if there is none. */
+/* The tightest cgroup CPU quota, rounded up to whole CPUs, or 0 if there is none. Takes no lock. */
 int wf_cpu_quota(void);
 
 /*
