@@ -18,6 +18,7 @@ if host_machine.system() != 'linux' or host_machine.cpu_family() not in ['x86_64
 endif
 
 cc = meson.get_compiler('c')
+fs = import('fs')
 pkgconfig = import('pkgconfig')
 
 # Code that runs in a task needs this, or a large frame could step over the stack's guard.
@@ -50,7 +51,7 @@ public_includes = include_directories('include')
 private_includes = include_directories('.', 'include')
 
 # Each folder adds its own.
-weft_sources = []
+weft_sources = files('base/version.c')
 weft_deps = [dependency('threads'), dependency('liburing', version: '>=2.3'), dependency('numa')]
 foreach folder : ['base', 'numa', 'netpoll', 'runtime', 'syscall']
   subdir(folder)
@@ -81,6 +82,7 @@ weft_dep = declare_dependency(
   compile_args: cc.get_supported_arguments(task_args),
   dependencies: dependency('threads'),
 )
+meson.override_dependency('weft', weft_dep)
 
 # An optional library or program that is left out stays not found.
 weft_tls_dep = dependency('', required: false)
@@ -89,18 +91,22 @@ if openssl_dep.found()
   subdir('tls')
 endif
 
+subdir('packaging')
+
 wanted = {}
 foreach part : ['tools', 'examples', 'bench', 'tests', 'man']
   wanted += {part: get_option(part).disable_auto_if(meson.is_subproject()).allowed()}
 endforeach
 
 criterion_dep = dependency('', required: false)
-if wanted['tests']
+if wanted['tests'] and get_option('test_runner') == 'fork'
+  subdir('tests/runner')
+elif wanted['tests']
   criterion_dep = dependency('criterion', required: get_option('tests'))
-  wanted += {'tests': criterion_dep.found()}
 endif
+wanted += {'tests': criterion_dep.found()}
 
-foreach part : ['tools', 'examples', 'bench', 'tests']
+foreach part : ['tools', 'examples', 'bench', 'tests', 'man']
   if wanted[part]
     subdir(part)
   endif

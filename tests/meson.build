@@ -16,6 +16,7 @@ suites = {}
 foreach folder : ['sched', 'preempt', 'sync', 'net', 'file', 'serve', 'numa', 'load', 'debug']
   subdir(folder)
 endforeach
+subdir('abi')
 if weft_tls_dep.found()
   subdir('tls')
 endif
@@ -40,7 +41,8 @@ foreach name, suite : suites
     test(
       name + suffix,
       program,
-      suite: name,
+      # --no-suite=matrix leaves one run of each suite.
+      suite: suffix in ['', '-2-auto'] ? name : [name, 'matrix'],
       depends: suite.get('depends', []),
       env: settings + suite.get('env', {}),
       timeout: 120,

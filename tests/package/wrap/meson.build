@@ -1,0 +1,3 @@
+project('echo', 'c')
+
+executable('echo', 'echo.c', dependencies: dependency('weft'))
