@@ -18,6 +18,10 @@ struct poller {
 	_Atomic uint32_t descriptors;
 	/* Readable while there are events to collect. */
 	int epoll_fd;
+	int wake_fd;
+	atomic_bool wake_expected;
+	/* Only the P's holder. NULL where requests are plain system calls. */
+	struct ring *ring;
 };
 
 /* Prepares the descriptor table. Returns 0 or -errno. */

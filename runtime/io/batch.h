@@ -1,0 +1,11 @@
+/* Making a socket request on behalf of a task, in company with others where that pays. */
+#pragma once
+
+#include "netpoll/ring.h"
+#include "runtime/wait/wait.h"
+
+/* Whether a request made now would share a system call with those of other tasks. */
+bool wf_batch_worthwhile(const struct machine *m);
+
+/* Queues a request on the caller's P and parks until it is flushed. Returns its result. */
+ssize_t wf_batch_perform(struct machine **m, const struct socket_request *request);
