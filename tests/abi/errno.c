@@ -57,7 +57,8 @@ static int run_tasks(void *unused)
 	expect(group != NULL, true, "weft_group_new");
 	for (int i = 0; i < TASKS; i++) {
 		marks[i] = 1000 + i;
-		expect(weft_group_go(group, fail_calls_while_moving, &marks[i]), 0, "weft_group_go");
+		expect(weft_group_go(group, fail_calls_while_moving, &marks[i]), 0,
+		       "weft_group_go");
 	}
 	expect(weft_group_wait(group, NULL, WEFT_FOREVER), 0, "weft_group_wait");
 	weft_group_free(group);

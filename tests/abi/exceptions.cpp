@@ -5,6 +5,7 @@
 
 #include <cfenv>
 #include <exception>
+#include <memory>
 
 namespace
 {
@@ -65,15 +66,11 @@ void assert_in_many_tasks(Body *body)
 	cr_assert_eq(weft_run(nullptr, start_tasks, reinterpret_cast<void *>(body)), 0);
 }
 
-struct WaitsWhenDestroyed {
-	int *in_flight;
-
-	~WaitsWhenDestroyed()
-	{
-		wait_a_little();
-		*in_flight = std::uncaught_exceptions();
-	}
-};
+void wait_then_count(int *in_flight)
+{
+	wait_a_little();
+	*in_flight = std::uncaught_exceptions();
+}
 
 } // namespace
 
@@ -117,7 +114,7 @@ Test(exceptions, stay_with_a_task_that_waits_while_unwinding)
 		int in_flight = -1;
 
 		try {
-			WaitsWhenDestroyed guard{&in_flight};
+			std::unique_ptr<int, void (*)(int *)> guard(&in_flight, wait_then_count);
 
 			raise_error(id);
 		} catch (const Error &error) {

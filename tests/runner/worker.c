@@ -72,8 +72,8 @@ __attribute__((format(printf, 1, 2))) void criterion_test_die(const char *msg, .
 	criterion_abort_test();
 }
 
-__attribute__((format(printf, 2, 3))) void cr_log(enum criterion_severity severity,
-						  const char *msg, ...)
+__attribute__((format(printf, 2, 3))) void cr_log(enum criterion_severity severity, const char *msg,
+						  ...)
 {
 	va_list arguments;
 
