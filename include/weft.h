@@ -23,6 +23,7 @@
 #include <weft/group.h>
 #include <weft/histogram.h>
 #include <weft/io.h>
+#include <weft/measure.h>
 #include <weft/net.h>
 #include <weft/numa.h>
 #include <weft/process.h>
