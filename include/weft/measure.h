@@ -42,14 +42,14 @@ typedef struct weft_measure_error {
 
 /** The figures of a run. All but warmup_operations leave out the warm-up. */
 typedef struct weft_measurement {
-	int64_t elapsed;            /* to the end of the duration, or of the last success if later */
-	int64_t user_cpu;           /* of the whole process, in nanoseconds */
-	int64_t system_cpu;         /* likewise */
-	uint64_t succeeded;         /* operations that returned 0 or more */
-	uint64_t failed;            /* operations that returned less */
-	uint64_t unfinished;        /* due, but not begun by the end or cut short by a cancel */
-	uint64_t queued;            /* begun over 1 ms late because every worker was busy */
-	uint64_t late;              /* begun over 1 ms late although a worker was waiting to */
+	int64_t elapsed;     /* to the end of the duration, or of the last success if later */
+	int64_t user_cpu;    /* of the whole process, in nanoseconds */
+	int64_t system_cpu;  /* likewise */
+	uint64_t succeeded;  /* operations that returned 0 or more */
+	uint64_t failed;     /* operations that returned less */
+	uint64_t unfinished; /* due, but not begun by the end or cut short by a cancel */
+	uint64_t queued;     /* begun over 1 ms late because every worker was busy */
+	uint64_t late;       /* begun over 1 ms late although a worker was waiting to */
 	uint64_t warmup_operations; /* however they ended */
 	uint64_t bytes_read;
 	uint64_t bytes_written;
@@ -81,7 +81,8 @@ typedef struct weft_measure_options {
 	uint64_t limit;   /* most operations after the warm-up; no limit */
 	/*
 	 * Operations a second, over all workers: an open loop, in which latency counts from when an
-	 * operation was due. By default the loop is closed: each begins when its worker's last ends.
+	 * operation was due. By default the loop is closed: each begins when its worker's last
+	 * ends.
 	 */
 	double rate;
 	unsigned workers; /* tasks that call run; 1 */

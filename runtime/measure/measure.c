@@ -133,8 +133,10 @@ static void finish_figures(struct run *run, const struct stopwatch *watch)
 	weft_measurement *figures = &run->totals.figures;
 	const struct pace *pace = &run->pace;
 	bool paced = pace->interval > 0;
-	/* The last operation of an open loop has its whole interval, or the rate would seem high. */
-	int64_t end = paced && !figures->interrupted ? pace->end : LESSER(pace->end, watch->stopped);
+	/* The last operation of an open loop has its whole interval, or the rate would seem high.
+	 */
+	int64_t end =
+		paced && !figures->interrupted ? pace->end : LESSER(pace->end, watch->stopped);
 
 	if (paced)
 		record_backlog(run, watch->stopped);

@@ -73,7 +73,8 @@ static void run_batch(struct worker *worker, struct batch batch, bool slept)
 
 	operation->deadline = wf_time_add(begun, options->timeout);
 	for (unsigned i = 0; i < batch.count; i++) {
-		int64_t due = pace->interval > 0 ? wf_pace_due(pace, batch.first_ticket + i) : begun;
+		int64_t due =
+			pace->interval > 0 ? wf_pace_due(pace, batch.first_ticket + i) : begun;
 
 		operation->batch = batch.count - i;
 		operation->bytes_read = operation->bytes_written = 0;
