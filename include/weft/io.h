@@ -48,8 +48,8 @@ WEFT_API int weft_writev(int fd, const struct iovec *iov, int count, size_t *wri
 WEFT_API int weft_close(int fd);
 
 /**
- * As weft_close(), but leaves the descriptor open, for other code to use or close. Any thread; may
- * park. Returns 0 or -EBADF.
+ * As weft_close(), but leaves the descriptor open, for other code to use or close. That code does
+ * not see bytes that weft_copy() put back. Any thread; may park. Returns 0 or -EBADF.
  */
 WEFT_API int weft_fd_forget(int fd);
 
@@ -73,10 +73,9 @@ WEFT_API int weft_sendfile(int fd, int file, int64_t offset, size_t len, size_t 
 
 /**
  * Copies from one descriptor to another until the end of the stream, or until limit bytes have been
- * copied (SIZE_MAX for no limit). Between sockets the bytes stay in the kernel. Nothing is taken
- * from the source until the destination has accepted it, if the source is a stream socket or a
- * file: so after a timeout or a cancel another call carries on where this one stopped. From a pipe
- * or a terminal, what was read is written before the call returns, whatever the deadline.
+ * copied (SIZE_MAX for no limit). Bulk traffic between weft's own sockets stays in the kernel.
+ * Bytes that were taken from the source but not delivered are put back, so after a failure the next
+ * weft_copy() or weft_read() carries on where this one stopped.
  *
  * Tasks only; parks. Returns 0 or -errno. Either way *copied receives the number of bytes copied.
  */

@@ -91,13 +91,16 @@ int wf_call_begin(struct io_call *call)
 	if (unlikely(!call->m))
 		return -EPERM;
 
+	bool resumed = call->entry;
 	int error = wf_wait_refusal(call->m);
 
 	if (unlikely(error || (error = wf_descriptor_join(call->fd, &call->entry)))) {
 		wf_leave(call->m);
 		return error;
 	}
-	call->generation = call->entry->generation;
+	if (!resumed)
+		call->generation = call->entry->generation;
+	call->drained = call->has_turn = call->contended = call->parked = false;
 	call->traits = call->entry->traits;
 	if (unlikely(call->traits.kind == FD_UNKNOWN))
 		error = learn_traits(call);

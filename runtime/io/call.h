@@ -5,7 +5,8 @@
  *	result = wf_call_retry(&call, attempt, argument);
  *	wf_call_end(&call);
  *
- * In between the task is inside the runtime, unless it steps out.
+ * In between the task is inside the runtime, unless it steps out. A call can be begun again, and
+ * then fails with -EBADF if the descriptor was closed since, even if its number is in use again.
  */
 #pragma once
 

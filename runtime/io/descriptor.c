@@ -143,20 +143,35 @@ static struct unread *swap_unread_locked(struct descriptor *entry, struct unread
 	return old;
 }
 
-struct unread *wf_descriptor_swap_unread(struct machine *m, struct descriptor *entry,
-					 struct unread *unread)
+struct unread *wf_descriptor_take_unread(struct descriptor *entry)
+{
+	wf_spin_lock(&entry->lock);
+
+	struct unread *first = entry->unread;
+
+	if (first)
+		swap_unread_locked(entry, first->next);
+	wf_spin_unlock(&entry->lock);
+	return first;
+}
+
+void wf_descriptor_put_unread(struct machine *m, struct descriptor *entry, struct unread *unread)
 {
 	struct list claimed = {0};
 
 	wf_spin_lock(&entry->lock);
-
-	struct unread *old = swap_unread_locked(entry, unread);
-
-	if (unread)
-		wf_descriptor_rouse(entry, &claimed);
+	unread->next = swap_unread_locked(entry, unread);
+	wf_descriptor_rouse(entry, &claimed);
 	wf_spin_unlock(&entry->lock);
 	wf_waitq_wake_all(m, &claimed, 0);
-	return old;
+}
+
+static void free_unread(struct unread *first)
+{
+	for (struct unread *next; first; first = next) {
+		next = first->next;
+		free(first);
+	}
 }
 
 void wf_descriptors_free_unread(void)
@@ -165,7 +180,7 @@ void wf_descriptors_free_unread(void)
 
 	for (int fd = 0; PEEK(unread_count) && (entry = wf_table_next(&fd)); fd++)
 		if (entry->unread)
-			free(swap_unread_locked(entry, NULL));
+			free_unread(swap_unread_locked(entry, NULL));
 }
 
 /* Drops what is known of the file behind an entry, and claims those who relied on it. */
@@ -176,6 +191,7 @@ static void wipe(struct descriptor *entry, struct list *claimed)
 	entry->traits = (struct fd_traits){0};
 	entry->eventful = false;
 	entry->wipes++;
+	POKE(entry->file_traits, 0);
 }
 
 int wf_fd_install(int fd, struct fd_traits traits)
@@ -200,7 +216,7 @@ int wf_fd_install(int fd, struct fd_traits traits)
 	wf_spin_unlock(&entry->lock);
 	wf_waitq_wake_all(m, &claimed, 0);
 	wf_leave(m);
-	free(unread);
+	free_unread(unread);
 	return 0;
 }
 
@@ -263,7 +279,7 @@ static int retire(struct descriptor *entry, int fd, bool stays_open, struct reti
 
 	wf_spin_unlock(&entry->lock);
 	wf_leave(m);
-	free(unread);
+	free_unread(unread);
 	return 0;
 }
 

@@ -47,6 +47,7 @@ struct fd_direction {
 
 /* Bytes that were taken from a descriptor but not delivered. The next reads get them. */
 struct unread {
+	struct unread *next;
 	size_t start;
 	size_t end;
 	char bytes[];
@@ -62,7 +63,7 @@ struct descriptor {
 	struct poller *poller; /* whose epoll set it is in */
 	bool polls_writing;
 	bool eventful;         /* a hang-up, an error or urgent data was seen */
-	bool has_unread;       /* while set, reads take turns and look at unread */
+	bool has_unread;       /* mirrors unread, in the hot cache line */
 	uint8_t foreign_waits; /* in a row, on Ps other than the poller's */
 	uint32_t watch_count;
 	struct fd_direction directions[2];
@@ -73,6 +74,8 @@ struct descriptor {
 	struct waiter *closer;
 	struct unread *unread;
 	uint32_t wipes; /* how often the traits were dropped */
+	/* What the file calls have found out, read and written by users without the lock. */
+	_Atomic uint8_t file_traits;
 };
 
 static inline bool wf_is_socket(struct fd_traits traits)
@@ -107,11 +110,9 @@ void wf_descriptor_part(struct machine *m, struct descriptor *entry);
 /* Claims all who await the readiness of a locked entry, so that they look again once woken. */
 void wf_descriptor_rouse(struct descriptor *entry, struct list *claimed);
 
-/*
- * Swaps an entry's unread bytes, which come from malloc(), for others or for NULL. The caller has
- * the turn to read.
- */
-struct unread *wf_descriptor_swap_unread(struct machine *m, struct descriptor *entry,
-					 struct unread *unread);
+/* For users. Takes the first run of unread bytes, or returns NULL. */
+struct unread *wf_descriptor_take_unread(struct descriptor *entry);
+/* For users. Puts bytes, which come from malloc(), before all others. */
+void wf_descriptor_put_unread(struct machine *m, struct descriptor *entry, struct unread *unread);
 /* Frees the unread bytes of descriptors that were never closed, as the runtime stops. */
 void wf_descriptors_free_unread(void);

@@ -24,11 +24,6 @@ enum {
 	EVENTS_AT_ONCE = 128,
 };
 
-struct batched_request {
-	struct socket_request request;
-	struct waiter *waiter;
-};
-
 static struct {
 	/* Set before the runtime starts. */
 	weft_netpoll wanted;
@@ -140,33 +135,46 @@ bool wf_batch_worthwhile(const struct machine *m)
 	       (PEEK(m->proc->poller.batch) || wf_has_other_work(m));
 }
 
+void wf_batch_push(struct machine *m, struct batched_request *batched)
+{
+	struct poller *poller = &m->proc->poller;
+	struct batched_request *newest = PEEK(poller->batch);
+
+	do
+		batched->request.next = (struct socket_request *)newest;
+	/* Publishes the request; pairs with the exchange in take_batch(). */
+	while (!atomic_compare_exchange_weak_explicit(&poller->batch, &newest, batched,
+						      memory_order_release, memory_order_relaxed));
+	wf_request_queued(m);
+}
+
 ssize_t wf_batch_perform(struct machine **m, const struct socket_request *request)
 {
 	struct wait_terms terms = {.reason = "io request", .deadline = WEFT_FOREVER};
 	struct batched_request batched = {.request = *request, .waiter = wf_wait_begin(*m, terms)};
-	struct poller *poller = &(*m)->proc->poller;
-	struct batched_request *newest = PEEK(poller->batch);
 
-	do
-		batched.request.next = (struct socket_request *)newest;
-	/* Publishes the request; pairs with the exchange in wf_poller_flush(). */
-	while (!atomic_compare_exchange_weak_explicit(&poller->batch, &newest, &batched,
-						      memory_order_release, memory_order_relaxed));
-	wf_request_queued(*m);
+	wf_batch_push(*m, &batched);
 	wf_wait_park(m, batched.waiter, terms);
 	return batched.request.result;
 }
 
-static struct socket_request *reversed(struct socket_request *first)
+/* Runs a batch's actions, and returns its socket requests, oldest first. */
+static struct socket_request *take_batch(struct poller *poller)
 {
-	struct socket_request *done = NULL;
+	struct batched_request *batched =
+		atomic_exchange_explicit(&poller->batch, NULL, memory_order_acquire);
+	struct socket_request *oldest = NULL;
 
-	for (struct socket_request *next; first; first = next) {
-		next = first->next;
-		first->next = done;
-		done = first;
+	for (struct batched_request *next; batched; batched = next) {
+		next = (struct batched_request *)batched->request.next;
+		if (unlikely(batched->action)) {
+			batched->action(batched);
+		} else {
+			batched->request.next = oldest;
+			oldest = &batched->request;
+		}
 	}
-	return done;
+	return oldest;
 }
 
 void wf_poller_flush(struct poller *from, struct poller *own, struct task_list *ready)
@@ -174,8 +182,7 @@ void wf_poller_flush(struct poller *from, struct poller *own, struct task_list *
 	if (!PEEK(from->batch))
 		return;
 
-	struct socket_request *first = reversed((struct socket_request *)atomic_exchange_explicit(
-		&from->batch, NULL, memory_order_acquire));
+	struct socket_request *first = take_batch(from);
 	int refusal = wf_ring_perform(own ? own->ring : NULL, first);
 
 	/* A seccomp filter can arrive after the rings were made. */
