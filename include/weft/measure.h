@@ -45,6 +45,7 @@ typedef struct weft_measurement {
 	int64_t elapsed;     /* to the end of the duration, or of the last success if later */
 	int64_t user_cpu;    /* of the whole process, in nanoseconds */
 	int64_t system_cpu;  /* likewise */
+	int64_t server_cpu;  /* of the process server_pid; -1 if there is none, or it ended */
 	uint64_t succeeded;  /* operations that returned 0 or more */
 	uint64_t failed;     /* operations that returned less */
 	uint64_t unfinished; /* due, but not begun by the end or cut short by a cancel */
@@ -92,6 +93,8 @@ typedef struct weft_measure_options {
 	 * loop batches only what is already due.
 	 */
 	unsigned batch;
+	pid_t server_pid;  /* another process, whose CPU time to measure too; none */
+	unsigned reserved; /* zero */
 } weft_measure_options;
 
 /**

@@ -8,6 +8,7 @@
 #include <sys/resource.h>
 #include <weft/group.h>
 
+#include "base/clock.h"
 #include "base/options.h"
 #include "runtime/measure/worker.h"
 
@@ -22,6 +23,7 @@
 struct cpu_time {
 	int64_t user;
 	int64_t system;
+	int64_t server; /* or -1 */
 };
 
 /* The times that only the caller knows. */
@@ -30,7 +32,17 @@ struct stopwatch {
 	int64_t stopped;
 };
 
-static struct cpu_time read_cpu_time(void)
+static int64_t process_cpu_time(pid_t process)
+{
+	struct timespec used;
+	clockid_t clock;
+
+	if (!process || clock_getcpuclockid(process, &clock) || clock_gettime(clock, &used))
+		return -1;
+	return wf_timespec_ns(used);
+}
+
+static struct cpu_time read_cpu_time(const struct run *run)
 {
 	struct rusage usage;
 
@@ -38,13 +50,14 @@ static struct cpu_time read_cpu_time(void)
 	return (struct cpu_time){
 		usage.ru_utime.tv_sec * WEFT_SECOND + usage.ru_utime.tv_usec * WEFT_MICROSECOND,
 		usage.ru_stime.tv_sec * WEFT_SECOND + usage.ru_stime.tv_usec * WEFT_MICROSECOND,
+		process_cpu_time(run->options.server_pid),
 	};
 }
 
 static int read_options(weft_measure_options *options, const weft_measure_options *given)
 {
 	if (wf_options_copy(options, sizeof *options, given,
-			    SIZE_THROUGH(weft_measure_options, batch)))
+			    SIZE_THROUGH(weft_measure_options, reserved)))
 		return -EINVAL;
 
 	bool paced =
@@ -52,7 +65,7 @@ static int read_options(weft_measure_options *options, const weft_measure_option
 
 	if (!options->run || options->duration < 0 || options->warmup < 0 || options->timeout < 0 ||
 	    (!paced && options->rate != 0) || options->workers > WEFT_MEASURE_MAX_WORKERS ||
-	    options->batch > WEFT_MEASURE_MAX_BATCH)
+	    options->batch > WEFT_MEASURE_MAX_BATCH || options->server_pid < 0 || options->reserved)
 		return -EINVAL;
 	if (!options->duration)
 		options->duration = options->limit ? WEFT_FOREVER : DEFAULT_DURATION_NS;
@@ -100,7 +113,7 @@ static bool await_workers(struct run *run, struct stopwatch *watch, weft_measure
 		int64_t now = weft_now();
 
 		if (now >= begin) {
-			watch->at_begin = read_cpu_time();
+			watch->at_begin = read_cpu_time(run);
 			begin = WEFT_FOREVER;
 		}
 		if (now >= tick) {
@@ -145,6 +158,8 @@ static void finish_figures(struct run *run, const struct stopwatch *watch)
 	figures->elapsed = GREATER(end, run->totals.last_success) - pace->begin;
 	figures->user_cpu = watch->at_stop.user - watch->at_begin.user;
 	figures->system_cpu = watch->at_stop.system - watch->at_begin.system;
+	if (watch->at_begin.server >= 0 && watch->at_stop.server >= watch->at_begin.server)
+		figures->server_cpu = watch->at_stop.server - watch->at_begin.server;
 }
 
 static int conduct(struct run *run, weft_measurement *result)
@@ -157,7 +172,7 @@ static int conduct(struct run *run, weft_measurement *result)
 		return error;
 	}
 
-	struct stopwatch watch = {.at_begin = read_cpu_time()};
+	struct stopwatch watch = {.at_begin = read_cpu_time(run)};
 
 	wf_pace_init(&run->pace, &run->options, weft_now());
 	weft_chan_close(run->start);
@@ -165,7 +180,7 @@ static int conduct(struct run *run, weft_measurement *result)
 	bool finished = await_workers(run, &watch, result);
 
 	watch.stopped = weft_now();
-	watch.at_stop = read_cpu_time();
+	watch.at_stop = read_cpu_time(run);
 	weft_group_free(group);
 	run->totals.figures.interrupted = !finished;
 	finish_figures(run, &watch);
@@ -182,6 +197,7 @@ static int measure(const weft_measure_options *options, weft_measurement *result
 		return error;
 	memset(run, 0, sizeof *run);
 	run->totals.lock = (weft_mutex)WEFT_MUTEX_INIT;
+	run->totals.figures.server_cpu = -1;
 	run->options = *options;
 	run->opening = weft_chan_new(sizeof(int), OPENS_AT_ONCE);
 	run->reports = weft_chan_new(sizeof(int), options->workers);

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <time.h>
 #include <unistd.h>
 #include <weft.h>
 
@@ -54,6 +55,14 @@ static bool check_descriptors(const struct settings *settings)
 			show(QUANTITY_COUNT, (double)limit.rlim_cur).text);
 }
 
+static bool check_server_pid(const struct settings *settings)
+{
+	clockid_t clock;
+
+	return !clock_getcpuclockid((pid_t)settings->server_pid, &clock) ||
+	       complain("--server-pid: there is no process %d", (int)settings->server_pid);
+}
+
 static weft_measurement *measure(const struct settings *settings, void *job)
 {
 	const char *terminal = getenv("TERM");
@@ -72,6 +81,7 @@ static weft_measurement *measure(const struct settings *settings, void *job)
 		.rate = settings->rate,
 		.workers = (unsigned)settings->connections,
 		.batch = (unsigned)settings->pipeline,
+		.server_pid = (pid_t)settings->server_pid,
 	};
 	weft_measurement *figures = weft_measure(&options);
 	int error = -errno;
@@ -98,7 +108,8 @@ static int work(void *arg)
 		return -ENOMEM;
 	if (!workload->plan(job, settings, &session->report.description))
 		session->status = STATUS_USAGE;
-	else if (check_descriptors(settings) && workload->prepare(job))
+	else if (check_descriptors(settings) && check_server_pid(settings) &&
+		 workload->prepare(job))
 		session->figures = measure(settings, job);
 	workload->release(job);
 	free(job);

@@ -54,7 +54,7 @@ static void find_bottleneck(struct report *report)
 	double queued = total > 0 ? (double)(figures->queued + figures->unfinished) / total : 0;
 	bool paced = report->settings->rate > 0;
 	int cpus = usable_cpus(report);
-	bool saturated = report->seconds >= LEAST_SECONDS && report->cores >= BUSY * cpus &&
+	bool saturated = report->seconds >= LEAST_SECONDS && report->own.cores >= BUSY * cpus &&
 			 (!paced || late + queued > NOTICEABLE);
 
 	report->tool_limited = saturated || late > NOTICEABLE;
@@ -62,7 +62,7 @@ static void find_bottleneck(struct report *report)
 		note(report,
 		     "weft-load itself was the bottleneck: it used %.0f%% of its %d CPU%s, so the "
 		     "target may be faster than this.",
-		     100 * report->cores / cpus, cpus, cpus == 1 ? "" : "s");
+		     100 * report->own.cores / cpus, cpus, cpus == 1 ? "" : "s");
 	else if (late > NOTICEABLE)
 		note(report,
 		     "weft-load itself was a bottleneck: it sent %.1f%% of requests over 1 ms late "
@@ -75,15 +75,22 @@ static void find_bottleneck(struct report *report)
 		     100 * queued);
 }
 
+static struct cpu_use cpu_use(const struct report *report, int64_t ns)
+{
+	uint64_t ended = report->figures->succeeded + report->figures->failed;
+
+	return (struct cpu_use){per_second(report, (uint64_t)ns) / 1e9,
+				ended ? (double)ns / (double)ended : 0};
+}
+
 void conclude(struct report *report)
 {
 	const weft_measurement *figures = report->figures;
-	uint64_t cpu = (uint64_t)(figures->user_cpu + figures->system_cpu);
-	uint64_t ended = figures->succeeded + figures->failed;
 
 	report->seconds = (double)figures->elapsed / 1e9;
-	report->cores = per_second(report, cpu) / 1e9;
-	report->cpu_per_request = ended ? (double)cpu / (double)ended : 0;
+	report->own = cpu_use(report, figures->user_cpu + figures->system_cpu);
+	if (figures->server_cpu >= 0)
+		report->server = cpu_use(report, figures->server_cpu);
 	report->other_errors = figures->failed;
 	if (figures->interrupted)
 		note(report, "Interrupted%s.", figures->elapsed ? "" : " during the warm-up");

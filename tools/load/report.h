@@ -6,6 +6,11 @@
 #define MAX_NOTES 8
 #define NOTE_SIZE 256
 
+struct cpu_use {
+	double cores; /* CPU time over elapsed time */
+	double ns_per_request;
+};
+
 struct report {
 	const struct settings *settings;
 	const weft_measurement *figures;
@@ -13,9 +18,8 @@ struct report {
 	int threads;
 	/* The rest is worked out by conclude(). */
 	double seconds;
-	double cores;           /* CPU time over elapsed time */
-	double cpu_per_request; /* nanoseconds */
-	uint64_t other_errors;  /* of kinds that had no room */
+	struct cpu_use own, server;
+	uint64_t other_errors; /* of kinds that had no room */
 	bool tool_limited;
 	size_t note_count;
 	char notes[MAX_NOTES][NOTE_SIZE];

@@ -97,8 +97,15 @@ static void print_totals(const struct report *report)
 	number_member("written_bytes_per_s", per_second(report, figures->bytes_written));
 	printf("  \"cpu\": {\"user_s\": %.6f, \"system_s\": %.6f, \"cores\": %.3f, "
 	       "\"us_per_request\": %.3f},\n",
-	       (double)figures->user_cpu / 1e9, (double)figures->system_cpu / 1e9, report->cores,
-	       report->cpu_per_request / 1e3);
+	       (double)figures->user_cpu / 1e9, (double)figures->system_cpu / 1e9,
+	       report->own.cores, report->own.ns_per_request / 1e3);
+	if (figures->server_cpu < 0)
+		word_member("server_cpu", "null");
+	else
+		printf("  \"server_cpu\": {\"cpu_s\": %.6f, \"cores\": %.3f, \"us_per_request\": "
+		       "%.3f},\n",
+		       (double)figures->server_cpu / 1e9, report->server.cores,
+		       report->server.ns_per_request / 1e3);
 }
 
 static void print_latency(const weft_histogram *latency)

@@ -60,9 +60,12 @@ static void print_totals(const struct report *report)
 	printf("Transfer    %s/s read, %s/s written\n",
 	       show(QUANTITY_BYTES, per_second(report, figures->bytes_read)).text,
 	       show(QUANTITY_BYTES, per_second(report, figures->bytes_written)).text);
-	printf("Own CPU     %.2f cores (%s user, %s system), %s a request\n", report->cores,
+	printf("Own CPU     %.2f cores (%s user, %s system), %s a request\n", report->own.cores,
 	       duration(figures->user_cpu).text, duration(figures->system_cpu).text,
-	       show(QUANTITY_TIME, report->cpu_per_request).text);
+	       show(QUANTITY_TIME, report->own.ns_per_request).text);
+	if (figures->server_cpu >= 0)
+		printf("Server CPU  %.2f cores, %s a request\n", report->server.cores,
+		       show(QUANTITY_TIME, report->server.ns_per_request).text);
 	print_errors(report);
 }
 

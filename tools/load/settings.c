@@ -68,6 +68,9 @@ static const struct flag flags[] = {
 	{"reset", "", NULL, "close with a reset, which leaves no TIME_WAIT", ECHO | HTTP,
 	 SWITCH(reset)},
 
+	{"server-pid", "", "PID", "also report the CPU time of this process", ECHO | HTTP,
+	 NUMBER(server_pid, COUNT, 1, INT32_MAX)},
+
 	{"size", "", "SIZE", "bytes in a message (64), or of the file to use or create",
 	 ECHO | DISK, NUMBER(size, BYTES, 1, 0x1p53)},
 

@@ -12,7 +12,7 @@ struct settings {
 	const struct workload *workload;
 	const char *target;
 	double rate;
-	int64_t connections, threads, requests, pipeline;
+	int64_t connections, threads, requests, pipeline, server_pid;
 	int64_t duration, warmup, timeout;
 	int64_t size, block_size, write_percent, status;
 	const char *method, *body, *body_file, *ca_file, *connect_to;

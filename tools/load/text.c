@@ -13,12 +13,12 @@ struct unit {
 };
 
 static const struct unit counts[] = {
-	{1, {""}}, {1e3, {"k"}}, {1e6, {"M"}}, {1e9, {"G"}}, {0},
+	{1, {""}}, {1e3, {"k"}}, {1e6, {"M"}}, {1e9, {"G"}}, {0, {NULL}},
 };
 static const struct unit sizes[] = {
 	{1, {"B", "", "byte", "bytes"}},    {0x1p10, {"KiB", "k", "kB", "Ki"}},
 	{0x1p20, {"MiB", "M", "MB", "Mi"}}, {0x1p30, {"GiB", "G", "GB", "Gi"}},
-	{0x1p40, {"TiB", "T", "TB", "Ti"}}, {0},
+	{0x1p40, {"TiB", "T", "TB", "Ti"}}, {0, {NULL}},
 };
 static const struct unit times[] = {
 	{1, {"ns"}},
@@ -27,9 +27,9 @@ static const struct unit times[] = {
 	{1e9, {"s", "", "sec", "secs", "second", "seconds"}},
 	{60e9, {"min", "m", "mins", "minute", "minutes"}},
 	{3600e9, {"h", "hr", "hour", "hours"}},
-	{0},
+	{0, {NULL}},
 };
-static const struct unit percents[] = {{1, {"%", ""}}, {0}};
+static const struct unit percents[] = {{1, {"%", ""}}, {0, {NULL}}};
 
 static const struct {
 	const struct unit *units;
