@@ -71,6 +71,9 @@ static int open_client(weft_operation *operation)
 	operation->state = client;
 	link_init(&client->link, &http->server, operation);
 	client->responses.bodiless = !strcmp(http->request.method, "HEAD");
+	client->responses.expected = http->settings->expect;
+	if (http->settings->expect)
+		client->responses.expected_size = strlen(http->settings->expect);
 
 	int error = http->request.closes ? 0 : link_connect(&client->link);
 
@@ -141,7 +144,7 @@ static int run(weft_operation *operation)
 	if (client->responses.last || http->request.closes || has_surplus(client))
 		hang_up(client);
 	if (http->settings->status ? result == http->settings->status : result < 400)
-		return 0;
+		return client->responses.wrong ? FAILED_WRONG_BYTES : 0;
 	return FAILED_STATUS - result;
 }
 

@@ -126,6 +126,15 @@ static int read_head(weft_reader *reader, struct head *head, int64_t deadline)
 	return read_fields(reader, head, deadline);
 }
 
+static void check_body(struct responses *responses, const char *data, size_t size)
+{
+	if (!responses->expected || responses->wrong)
+		return;
+	responses->wrong = size > responses->expected_size - responses->matched ||
+			   memcmp(data, responses->expected + responses->matched, size);
+	responses->matched += size;
+}
+
 /* Drops up to most bytes. Returns how many, or fails as a read does. */
 static ssize_t drop_some(struct responses *responses, size_t most, int64_t deadline)
 {
@@ -134,6 +143,7 @@ static ssize_t drop_some(struct responses *responses, size_t most, int64_t deadl
 
 	if (count > 0) {
 		count = (size_t)count < most ? count : (ssize_t)most;
+		check_body(responses, data, (size_t)count);
 		weft_reader_consume(responses->reader, (size_t)count);
 	}
 	if (count)
@@ -142,8 +152,11 @@ static ssize_t drop_some(struct responses *responses, size_t most, int64_t deadl
 		responses->scrap = malloc(SCRAP_SIZE);
 	if (!responses->scrap)
 		return -ENOMEM;
-	return weft_reader_read(responses->reader, responses->scrap,
-				most < SCRAP_SIZE ? most : SCRAP_SIZE, deadline);
+	count = weft_reader_read(responses->reader, responses->scrap,
+				 most < SCRAP_SIZE ? most : SCRAP_SIZE, deadline);
+	if (count > 0)
+		check_body(responses, responses->scrap, (size_t)count);
+	return count;
 }
 
 static int drop(struct responses *responses, int64_t length, int64_t deadline)
@@ -207,6 +220,9 @@ int read_response(struct responses *responses, int64_t deadline)
 		return error;
 	/* After 101 the connection speaks something else. */
 	responses->last = head.closes || head.status == 101;
+	responses->wrong = false;
+	responses->matched = 0;
 	error = head.status == 101 ? 0 : drop_body(responses, &head, deadline);
+	responses->wrong |= responses->matched != responses->expected_size;
 	return error ? error : head.status;
 }

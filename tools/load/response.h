@@ -5,9 +5,14 @@
 
 struct responses {
 	weft_reader *reader;
-	char *scrap;   /* where long bodies go; made when first needed, for free() */
-	bool bodiless; /* they answer HEAD, so none has a body */
-	bool last;     /* the connection ends with the one just read */
+	char *scrap;          /* where long bodies go; made when first needed, for free() */
+	const char *expected; /* every body, or NULL for any */
+	size_t expected_size;
+	bool bodiless; /* they answer HEAD */
+	/* Of the one just read. */
+	bool last;  /* the connection ends with it */
+	bool wrong; /* its body is not the expected one */
+	size_t matched;
 };
 
 /* Takes one final response, and drops its body. Returns its status, or a failure. */

@@ -84,6 +84,7 @@ static const struct flag flags[] = {
 	{"body-file", "", "PATH", "send this file as the body", HTTP, TEXT(body_file)},
 	{"status", "", "CODE", "the status that is a success (any below 400)", HTTP,
 	 NUMBER(status, COUNT, 200, 999)},
+	{"expect", "", "TEXT", "the body that is a success (any)", HTTP, TEXT(expect)},
 	{"connect-to", "", "ADDRESS", "connect here, not to the URL's host", HTTP,
 	 TEXT(connect_to)},
 	{"ca-file", "", "PATH", "trust these certificates, not the system's", HTTP, TEXT(ca_file)},

@@ -15,7 +15,7 @@ struct settings {
 	int64_t connections, threads, requests, pipeline, server_pid;
 	int64_t duration, warmup, timeout;
 	int64_t size, block_size, write_percent, status;
-	const char *method, *body, *body_file, *ca_file, *connect_to;
+	const char *method, *body, *body_file, *expect, *ca_file, *connect_to;
 	const char *headers[MAX_HEADERS];
 	size_t header_count;
 	bool json, churn, reset, bulk, insecure, sequential, direct, overwrite;
