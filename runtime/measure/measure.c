@@ -4,7 +4,6 @@
  * totals' mutex order everything that it shares with them.
  */
 #include <stdlib.h>
-#include <string.h>
 #include <sys/resource.h>
 #include <weft/group.h>
 
@@ -190,12 +189,11 @@ static int conduct(struct run *run, weft_measurement *result)
 
 static int measure(const weft_measure_options *options, weft_measurement *result)
 {
-	struct run *run = aligned_alloc(alignof(struct run), sizeof *run);
+	struct run *run = calloc(1, sizeof *run);
 	int error = -ENOMEM;
 
 	if (!run)
 		return error;
-	memset(run, 0, sizeof *run);
 	run->totals.lock = (weft_mutex)WEFT_MUTEX_INIT;
 	run->totals.figures.server_cpu = -1;
 	run->options = *options;

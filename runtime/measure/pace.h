@@ -14,7 +14,7 @@ struct pace {
 	double interval; /* nanoseconds between operations, or 0 in a closed loop */
 	unsigned batch;
 	/* Any worker. It orders nothing. */
-	alignas(CACHE_LINE) _Atomic int64_t next_ticket;
+	_Atomic int64_t next_ticket;
 };
 
 /* Operations that one worker begins together. */

@@ -8,12 +8,12 @@
 
 struct run {
 	struct pace pace; /* set before start is closed */
-	struct totals totals;
 	weft_measure_options options;
 	weft_chan *opening; /* holds an int for each open under way */
 	weft_chan *reports; /* from each worker, the result of its open and later a 0 */
 	weft_chan *start;   /* carries nothing; closed to start the clock */
 	atomic_uint next_worker;
+	struct totals totals; /* last, away from what every operation reads */
 };
 
 /* The body of a worker, given the run. It ends only by a failed open or a cancel. */

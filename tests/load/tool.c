@@ -50,6 +50,7 @@ Test(load, quantities_are_read_as_people_type_them)
 
 /* Nothing listens on an abstract socket with this name. */
 #define NOWHERE "unix:@weft-load-test-nowhere"
+#define TO_NOWHERE "--connect-to=unix:@weft-load-test-nowhere"
 
 TASK_TEST(load, bad_command_lines_name_the_cause)
 {
@@ -63,12 +64,12 @@ TASK_TEST(load, bad_command_lines_name_the_cause)
 		{"--rate needs a value", "echo", NOWHERE, "-R"},
 		{"--direct does not apply to echo", "echo", NOWHERE, "--direct"},
 		{"scripts are not supported", "echo", NOWHERE, "-s", "x.lua"},
-		{"must begin with http", "http", "ftp://x/", "--connect-to", NOWHERE},
-		{"needs a host", "http", "http://:80/", "--connect-to", NOWHERE},
-		{"port must be", "http", "x:65536", "--connect-to", NOWHERE},
-		{"line break", "http", "x", "--connect-to=" NOWHERE, "-HA: b\r\nC: d"},
-		{"not an HTTP method", "http", "x", "--connect-to=" NOWHERE, "-XGET /"},
-		{"disagrees", "http", "x", "--connect-to=" NOWHERE, "-HContent-Length: 3"},
+		{"must begin with http", "http", "ftp://x/", TO_NOWHERE},
+		{"needs a host", "http", "http://:80/", TO_NOWHERE},
+		{"port must be", "http", "x:65536", TO_NOWHERE},
+		{"line break", "http", "x", TO_NOWHERE, "-HA: b\r\nC: d"},
+		{"not an HTTP method", "http", "x", TO_NOWHERE, "-XGET /"},
+		{"disagrees", "http", "x", TO_NOWHERE, "-HContent-Length: 3"},
 	};
 
 	for (size_t i = 0; i < COUNT_OF(cases); i++) {
@@ -365,7 +366,7 @@ TASK_TEST(load, https_verifies_the_server_unless_told_not_to)
 #else
 TASK_TEST(load, https_says_that_it_was_not_built)
 {
-	CHECK_EQ(LOAD("http", "https://site.test", "--connect-to", NOWHERE), 2);
+	CHECK_EQ(LOAD("http", "https://site.test", TO_NOWHERE), 2);
 	CHECK_SAYS("built without libweft-tls");
 }
 #endif
