@@ -1,0 +1,1 @@
+weft_sources += files('name.c', 'open.c', 'transfer.c')
