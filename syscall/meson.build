@@ -1,3 +1,4 @@
 subdir('net')
 subdir('file')
+subdir('process')
 subdir('serve')

@@ -1,0 +1,1 @@
+suites += {'file': {'sources': files('file.c')}, 'process': {'sources': files('process.c')}}

@@ -1,0 +1,1 @@
+weft_sources += files('process.c', 'signal.c', 'start.c')
