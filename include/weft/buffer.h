@@ -91,6 +91,9 @@ WEFT_API ssize_t weft_reader_read(weft_reader *reader, void *buf, size_t len, in
  */
 WEFT_API ssize_t weft_reader_line(weft_reader *reader, char **line, int64_t deadline);
 
+/** Tells whether the last line taken had its end, or was cut off by the stream's. Never parks. */
+WEFT_API bool weft_reader_line_ended(const weft_reader *reader);
+
 /**
  * Takes exactly count bytes, or on failure none. *data receives their address. May park. Returns 0,
  * -ENODATA if the stream ends first, -EMSGSIZE if count is over the limit, or -errno.

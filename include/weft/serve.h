@@ -32,8 +32,9 @@ typedef struct weft_serve_options {
  * are served and new ones wait. options may be NULL.
  *
  * It drains once the calling task is cancelled, or on a signal with WEFT_SERVE_SIGNALS: it takes in
- * the connections that are queued, closes the listener, ends the waits in weft_conn_await() and
- * lets the handlers finish. Those that outlast drain_ns are cancelled and awaited.
+ * the queued connections that the limit allows, closes the listener, ends the waits in
+ * weft_conn_await() and lets the handlers finish. After drain_ns, or on a second signal, those that
+ * remain are cancelled and awaited, and their connections are reset.
  *
  * Tasks only; parks. The listener is closed whatever the result, and must not be closed by others.
  * Returns 0 once drained; -ETIMEDOUT if handlers had to be cancelled; -EINVAL for a bad option; or
@@ -46,13 +47,14 @@ WEFT_API int weft_serve(int listener, const weft_serve_options *options, weft_ha
 WEFT_API int weft_conn_fd(const weft_conn *conn);
 
 /**
- * Waits between requests: flushes the writer that is tied to reader, if it has to read, and parks
- * until reader holds a byte. With a NULL reader it waits for a byte in the socket. Only a
- * connection that waits here counts as idle. In a drain the wait ends 100 ms after the drain began,
- * which is time for a request that was already on its way.
+ * Waits between requests: unless reader holds a byte, flushes the writer that is tied to it and
+ * parks until one arrives. Only a connection that waits here counts as idle. In a drain the wait
+ * ends 100 ms after the drain began, which is time for a request that was already on its way; calls
+ * that other tasks are making on the socket then fail with -EBADF, and lose nothing.
  *
- * For the handler's own task. Returns 0; -ENODATA if the peer has finished; -ESHUTDOWN if the
- * server is draining and no request has begun; or -errno.
+ * For the handler's own task, with a reader on the connection, directly or through TLS. Returns 0;
+ * -ENODATA if the peer has finished; -ESHUTDOWN if the server is draining and no request has begun;
+ * or -errno.
  */
 WEFT_API int weft_conn_await(weft_conn *conn, weft_reader *reader, int64_t deadline);
 
@@ -61,6 +63,12 @@ WEFT_API int weft_conn_await(weft_conn *conn, weft_reader *reader, int64_t deadl
  * never parks.
  */
 WEFT_API bool weft_conn_draining(const weft_conn *conn);
+
+/**
+ * Has the connection reset rather than closed when its handler returns, so that the peer cannot
+ * take a broken stream for a whole one. For the handler's own task; never parks.
+ */
+WEFT_API void weft_conn_abort(weft_conn *conn);
 
 WEFT_END_DECLS
 

@@ -1,0 +1,1 @@
+weft_sources += files('conn.c', 'reader.c', 'serve.c', 'stream.c', 'writer.c')
