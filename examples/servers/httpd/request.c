@@ -1,0 +1,147 @@
+#include "request.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+/* A body means nothing to GET or HEAD. It is read only to find the next request. */
+enum {
+	LONGEST_TARGET = 8 * 1024,
+	LONGEST_HEAD = 32 * 1024,
+	LONGEST_BODY = 1024 * 1024
+};
+
+static int refuse(struct request *request, int status)
+{
+	request->refusal = status;
+	return -1;
+}
+
+static int on_begin(llhttp_t *parser)
+{
+	((struct request *)parser->data)->begun = true;
+	return 0;
+}
+
+static int on_target(llhttp_t *parser, const char *piece, size_t length)
+{
+	struct request *request = parser->data;
+	size_t total = request->target_length + length;
+
+	if (total > LONGEST_TARGET)
+		return refuse(request, 414);
+	if (total >= request->target_room) {
+		char *target = realloc(request->target, 2 * total + 1);
+
+		if (!target)
+			return refuse(request, 503);
+		request->target = target;
+		request->target_room = 2 * total + 1;
+	}
+	memcpy(request->target + request->target_length, piece, length);
+	request->target[total] = '\0';
+	request->target_length = total;
+	return 0;
+}
+
+/* A name may come in pieces. Only "Host" matters here. */
+static int on_field(llhttp_t *parser, const char *piece, size_t length)
+{
+	struct request *request = parser->data;
+
+	if (request->field_length + length < sizeof request->field)
+		memcpy(request->field + request->field_length, piece, length);
+	request->field_length += length;
+	return 0;
+}
+
+static int on_field_end(llhttp_t *parser)
+{
+	struct request *request = parser->data;
+
+	request->hosts +=
+		request->field_length == strlen("host") && !strcasecmp(request->field, "host");
+	request->field_length = 0;
+	return 0;
+}
+
+static int on_head_end(llhttp_t *parser)
+{
+	struct request *request = parser->data;
+
+	request->head_only = parser->method == HTTP_HEAD;
+	request->old = parser->http_minor == 0;
+	if (parser->http_major != 1)
+		return refuse(request, 505);
+	if (request->hosts > 1 || (!request->hosts && !request->old))
+		return refuse(request, 400);
+	if (parser->method != HTTP_GET && !request->head_only)
+		return refuse(request, 405);
+	if (parser->content_length > LONGEST_BODY)
+		return refuse(request, 413);
+	request->in_body = true;
+	return 0;
+}
+
+/* Pauses, so that the parser stops short of a pipelined request. */
+static int on_end(llhttp_t *parser)
+{
+	((struct request *)parser->data)->keep_alive = llhttp_should_keep_alive(parser);
+	return HPE_PAUSED;
+}
+
+static const llhttp_settings_t callbacks = {
+	.on_message_begin = on_begin,
+	.on_url = on_target,
+	.on_header_field = on_field,
+	.on_header_field_complete = on_field_end,
+	.on_headers_complete = on_head_end,
+	.on_message_complete = on_end,
+};
+
+/* Parses what the reader holds, up to the limit. Returns true if more is needed. */
+static bool parse(struct request *request, weft_reader *reader, const char *data, size_t length)
+{
+	size_t *used = request->in_body ? &request->body_bytes : &request->head_bytes;
+	size_t allowed = (request->in_body ? LONGEST_BODY : LONGEST_HEAD) - *used;
+
+	if (!allowed) {
+		refuse(request, request->in_body ? 413 : 431);
+		return false;
+	}
+	length = length < allowed ? length : allowed;
+
+	llhttp_errno_t outcome = llhttp_execute(&request->parser, data, length);
+
+	if (outcome == HPE_PAUSED)
+		length = (size_t)(llhttp_get_error_pos(&request->parser) - data);
+	else if (outcome != HPE_OK && !request->refusal)
+		refuse(request, 400);
+	*used += length;
+	weft_reader_consume(reader, length);
+	return outcome == HPE_OK && request->begun;
+}
+
+int request_read(struct request *request, weft_reader *reader, int64_t deadline)
+{
+	ssize_t held;
+	char *data;
+
+	*request = (struct request){.target = request->target, .target_room = request->target_room};
+	llhttp_init(&request->parser, HTTP_REQUEST, &callbacks);
+	request->parser.data = request;
+	do
+		held = weft_reader_peek(reader, 1, &data, deadline);
+	while (held > 0 && parse(request, reader, data, (size_t)held));
+
+	if (held == -ETIMEDOUT || held == -ENODATA)
+		refuse(request, held == -ETIMEDOUT ? 408 : 400);
+	else if (held < 0)
+		return (int)held;
+	return 0;
+}
+
+void request_free(struct request *request)
+{
+	free(request->target);
+}
