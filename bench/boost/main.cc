@@ -7,6 +7,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <malloc.h>
 #include <sched.h>
 #include <thread>
 #include <vector>
@@ -192,6 +193,8 @@ int main(int argc, char **argv)
 	for (const auto &workload : workloads) {
 		if (argc != 2 || std::strcmp(argv[1], workload.name) != 0)
 			continue;
+		// Or malloc returns the stacks to the kernel after each round, and spawn crawls.
+		mallopt(M_TRIM_THRESHOLD, 1 << 30);
 		start_workers();
 		std::printf("%s %.2f %s\n", workload.name, workload.run(), workload.unit);
 		std::fflush(stdout);
