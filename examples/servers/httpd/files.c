@@ -73,9 +73,9 @@ static int decode(const char *path, char *name, size_t size)
 /* Names that start with a dot, such as .git and .env, are not meant for the public. */
 static bool is_hidden(const char *name)
 {
-	if (!strncmp(name, ".well-known/", strlen(".well-known/")))
-		name++;
-	return *name == '.' || strstr(name, "/.");
+	bool well_known = !strncmp(name, ".well-known/", strlen(".well-known/"));
+
+	return (*name == '.' && !well_known) || strstr(name, "/.");
 }
 
 static int status_of(int error)

@@ -1,7 +1,9 @@
 /* HTTPS. secure.c has it; a build without libweft-tls uses no_tls.c in its place. */
 #pragma once
 
-#include "response.h"
+#include <weft.h>
+
+struct site;
 
 /* Sets up site->tls, or exits with the reason. key may be NULL. */
 void secure_begin(struct site *site, const char *certificate, const char *key);
