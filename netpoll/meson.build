@@ -1,1 +1,1 @@
-weft_sources += files('disk.c')
+weft_sources += files('disk.c', 'events.c', 'ring.c')

@@ -87,7 +87,8 @@ static void reap(struct io_uring *uring, unsigned expected)
 		struct io_uring_cqe *cqe;
 		unsigned head, seen = 0;
 
-		io_uring_for_each_cqe (uring, head, cqe) {
+		io_uring_for_each_cqe(uring, head, cqe)
+		{
 			((struct socket_request *)io_uring_cqe_get_data(cqe))->result = cqe->res;
 			seen++;
 		}

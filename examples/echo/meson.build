@@ -1,0 +1,1 @@
+echo_example = executable('echo', 'echo.c', dependencies: weft_dep)

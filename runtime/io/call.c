@@ -30,7 +30,8 @@ static int observe(struct io_call *call)
 	const struct descriptor *entry = call->entry;
 
 	call->edges = direction_of(call)->edges;
-	call->known_dry = direction_of(call)->dry && call->traits.kind == FD_TCP && !entry->eventful;
+	call->known_dry =
+		direction_of(call)->dry && call->traits.kind == FD_TCP && !entry->eventful;
 	call->has_unread = entry->has_unread;
 	return likely(entry->generation == call->generation) ? 0 : -EBADF;
 }
@@ -201,7 +202,8 @@ ssize_t wf_call_request(struct io_call *call, void *request)
 	const struct socket_request *wanted = request;
 
 	/* Parking with a turn that others queue for would let one of them through per flush. */
-	if (call->contended || (call->direction == WRITING && wanted->length > LARGEST_BATCHED_SEND) ||
+	if (call->contended ||
+	    (call->direction == WRITING && wanted->length > LARGEST_BATCHED_SEND) ||
 	    !wf_batch_worthwhile(call->m))
 		return wf_request_perform(wanted);
 	call->parked = true;

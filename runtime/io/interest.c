@@ -79,8 +79,8 @@ int wf_interest_ensure(struct descriptor *entry, int fd, struct poller *own, boo
 
 static void claim_concerned(struct descriptor *entry, uint32_t events, struct list *claimed)
 {
-	static const uint32_t wets[] = {[READING] = EPOLLIN | EVENTFUL,
-					[WRITING] = EPOLLOUT | FAILED};
+	static const uint32_t wets[] = {
+		[READING] = EPOLLIN | EVENTFUL, [WRITING] = EPOLLOUT | FAILED};
 
 	for (size_t index = 0; index < COUNT_OF(wets); index++) {
 		struct fd_direction *direction = &entry->directions[index];

@@ -83,7 +83,8 @@ static int split(struct span text, struct span *host, struct span *port, const c
 	if (host->length > 2 && host->start[0] == '[' && host->start[host->length - 1] == ']')
 		*host = (struct span){host->start + 1, host->length - 2};
 	else if (memchr(host->start, ':', host->length))
-		return reject(problem, -EINVAL, "an IPv6 address goes in brackets, as in [::1]:8080");
+		return reject(problem, -EINVAL,
+			      "an IPv6 address goes in brackets, as in [::1]:8080");
 	return 0;
 }
 
@@ -125,7 +126,8 @@ static int take_port(struct span port, struct query *query, long *number, const 
 		}
 		query->service[index] = byte;
 	}
-	return has_letter ? 0 : reject(problem, -EINVAL, "the port is not a number or a service name");
+	return has_letter ? 0
+			  : reject(problem, -EINVAL, "the port is not a number or a service name");
 }
 
 static bool parse_number(const char *host, uint16_t port, weft_address *result)
@@ -153,8 +155,8 @@ int wf_address_parse(const char *text, struct query *query, weft_address *result
 	int error;
 
 	if (!strncasecmp(whole.start, UNIX_PREFIX, prefix))
-		return parse_unix(trimmed(whole.start + prefix, whole.start + whole.length), results,
-				  problem);
+		return parse_unix(trimmed(whole.start + prefix, whole.start + whole.length),
+				  results, problem);
 	if ((error = split(whole, &host, &port, problem)) ||
 	    (error = take_host(host, query, problem)) ||
 	    (error = take_port(port, query, &number, problem)))

@@ -70,14 +70,16 @@ static void close_pipe(struct copy *copy)
 
 static void try_pipe(struct copy *copy)
 {
-	if (copy->pipe_refused || !can_splice(copy->source.traits) || !can_splice(copy->sink.traits))
+	if (copy->pipe_refused || !can_splice(copy->source.traits) ||
+	    !can_splice(copy->sink.traits))
 		return;
 	if (++pipes_in_use > MOST_PIPES || pipe2(copy->pipe, O_CLOEXEC | O_NONBLOCK)) {
 		pipes_in_use--;
 		return;
 	}
 	copy->piped = true;
-	if (fcntl(copy->pipe[0], F_SETPIPE_SZ, PIPE_BYTES) < 0 || !replace_buffer(copy, PIPE_BYTES)) {
+	if (fcntl(copy->pipe[0], F_SETPIPE_SZ, PIPE_BYTES) < 0 ||
+	    !replace_buffer(copy, PIPE_BYTES)) {
 		close_pipe(copy);
 		copy->pipe_refused = true;
 	}

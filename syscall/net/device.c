@@ -84,8 +84,8 @@ static ssize_t transfer_quietly(const struct io_call *call, const struct iovec *
 	ssize_t result = transfer(call, iov, count, flags);
 
 	/* A reader that leaves midway raises the signal too, and the write comes back short. */
-	wf_sigpipe_unblock(guard, result == -EPIPE || (result >= 0 && (size_t)result <
-									      wf_iov_length(iov, count)));
+	wf_sigpipe_unblock(guard, result == -EPIPE || (result >= 0 &&
+						       (size_t)result < wf_iov_length(iov, count)));
 	return result;
 }
 

@@ -33,7 +33,8 @@ static int start_connecting(const weft_address *address, int type, int64_t deadl
 
 	if (fd < 0)
 		return fd;
-	while (!error && connect(fd, wf_sockaddr(address), address->length) && errno != EINPROGRESS) {
+	while (!error && connect(fd, wf_sockaddr(address), address->length) &&
+	       errno != EINPROGRESS) {
 		/* A Unix listener's queue is full, and no event will say when it has room. */
 		bool is_full = errno == EAGAIN && address->storage.ss_family == AF_UNIX;
 
@@ -49,14 +50,16 @@ static bool reached_itself(int fd, const weft_address *address)
 
 	return address->storage.ss_family != AF_UNIX && !weft_local_address(fd, &local) &&
 	       weft_address_port(&local) == weft_address_port(address) &&
-	       !weft_peer_address(fd, &peer) && !memcmp(&local.storage, &peer.storage, local.length);
+	       !weft_peer_address(fd, &peer) &&
+	       !memcmp(&local.storage, &peer.storage, local.length);
 }
 
 static int outcome(int fd, int events, const weft_address *address)
 {
 	int error = 0;
 
-	if (events & POLLERR && getsockopt(fd, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){sizeof error}))
+	if (events & POLLERR &&
+	    getsockopt(fd, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){sizeof error}))
 		error = errno;
 	return !error && reached_itself(fd, address) ? -ECONNREFUSED : -error;
 }
@@ -80,7 +83,8 @@ static void start_next(struct race *race)
 
 		if (fd >= 0) {
 			race->ranks[race->running] = rank;
-			race->watches[race->running++] = (struct watch){.fd = fd, .events = POLLOUT};
+			race->watches[race->running++] =
+				(struct watch){.fd = fd, .events = POLLOUT};
 			return;
 		}
 		note_failure(race, rank, fd);
@@ -104,7 +108,8 @@ static int settle(struct race *race, int index, int events)
 static int run_race(struct race *race)
 {
 	for (start_next(race); race->running; start_next(race)) {
-		int64_t until = race->started < race->count ? weft_after(HEAD_START_NS) : WEFT_FOREVER;
+		int64_t until =
+			race->started < race->count ? weft_after(HEAD_START_NS) : WEFT_FOREVER;
 		int events;
 		int result = wf_watch_any(race->watches, race->running, &events, "io connect",
 					  LESSER(until, race->deadline));
@@ -185,6 +190,7 @@ int weft_dial_datagram(const char *address, int64_t deadline)
 	int count = wf_resolve(address, SOCK_DGRAM, false, addresses, CANDIDATES_MAX, deadline);
 
 	/* Nothing tells which address is listening, so choose as a listener would. */
-	return count < 0 ? count
-			 : wf_socket_open_first(addresses, count, AF_INET, open_connected, &deadline);
+	return count < 0
+		       ? count
+		       : wf_socket_open_first(addresses, count, AF_INET, open_connected, &deadline);
 }

@@ -75,7 +75,8 @@ static bool is_abandoned_socket(const weft_address *address, const char *path)
 	if (probe < 0)
 		return false;
 
-	bool refused = connect(probe, wf_sockaddr(address), address->length) && errno == ECONNREFUSED;
+	bool refused =
+		connect(probe, wf_sockaddr(address), address->length) && errno == ECONNREFUSED;
 
 	close(probe);
 	return refused;

@@ -168,7 +168,8 @@ static ssize_t receive_attempt(struct io_call *call, void *argument)
 	else if (count > delivery->room)
 		result = -EMSGSIZE;
 	else if (result || call->traits.kind == FD_MESSAGES)
-		result = wf_count_or_errno(recv(call->fd, delivery->iov.iov_base, result, MSG_DONTWAIT));
+		result = wf_count_or_errno(
+			recv(call->fd, delivery->iov.iov_base, result, MSG_DONTWAIT));
 	for (int index = 0; index < count; index++) {
 		int fd;
 

@@ -141,7 +141,8 @@ static struct lookup *take_next(struct worker *worker, bool has_thread)
 		next->queued = false;
 		assign(worker, next);
 	} else {
-		*worker = (struct worker){.thread = pthread_self(), .joinable = has_thread && !detach};
+		*worker = (struct worker){.thread = pthread_self(),
+					  .joinable = has_thread && !detach};
 	}
 	unlock_pool(m);
 	if (detach)
@@ -153,7 +154,8 @@ static struct lookup *take_next(struct worker *worker, bool has_thread)
 static void work(struct worker *worker, struct lookup *lookup, bool has_thread)
 {
 	for (; lookup; lookup = take_next(worker, has_thread)) {
-		lookup->error = has_thread ? ask_resolver(&lookup->query, &lookup->answer) : -EAGAIN;
+		lookup->error =
+			has_thread ? ask_resolver(&lookup->query, &lookup->answer) : -EAGAIN;
 		deliver(worker, lookup);
 	}
 }
@@ -290,7 +292,8 @@ static int copy_answer(const struct addrinfo *answer, weft_address *results, int
 
 		memcpy(&address.storage, answer->ai_addr, address.length);
 		for (int index = 0; index < count; index++)
-			repeated |= !memcmp(&results[index].storage, answer->ai_addr, address.length);
+			repeated |=
+				!memcmp(&results[index].storage, answer->ai_addr, address.length);
 		if (!repeated)
 			results[count++] = address;
 	}
