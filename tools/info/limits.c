@@ -151,8 +151,7 @@ void print_limits(void)
 			       "Each preempted or blocked task holds one; past it work queues.",
 			       "ulimit -u 16384; TasksMax=16384; docker run --pids-limit 16384"});
 	print_limit((struct limit){"Address space", resource_limit(RLIMIT_AS, false, MIB), 65536,
-				   " MiB",
-				   "Each running or parked task reserves 320 KiB by default.",
+				   " MiB", "Each task reserves 324 KiB by default.",
 				   "ulimit -v unlimited; LimitAS=infinity"});
 	print_limit((struct limit){"Accept queue", read_number("/proc/sys/net/core/somaxconn"),
 				   4096, "",
