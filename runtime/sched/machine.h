@@ -55,6 +55,7 @@ struct machine {
 	int64_t released_at; /* when it gave up its P for this call, or 0 */
 	_Atomic(void *) scheduler_sp;
 	struct task *chosen;      /* taken from a queue, for the scheduler to run */
+	struct task *yielded;     /* just left, for the scheduler to queue after the chores */
 	struct stack *dead_stack; /* just left, for the scheduler to free */
 	const ucontext_t *interrupted;
 	_Atomic(const struct standstill *) standstill;
@@ -83,4 +84,21 @@ struct machine {
 	struct thread thread;
 	struct machine *next; /* in wf_rt.machines */
 	struct machine *next_unused;
+	bool has_thread; /* that has yet to be joined */
 };
+
+/* The task of another thread's M. It may have changed by the time it is used. */
+static inline struct task *wf_task_of(const struct machine *m)
+{
+	return __atomic_load_n(&m->task, __ATOMIC_RELAXED);
+}
+
+/* Sleeps until m has a P, which returns true, or until a nudge or the deadline. */
+bool wf_machine_sleep(struct machine *m, int64_t deadline);
+void wf_machine_nudge(struct machine *m);
+
+/* Gives a running P that has no holder to an M that has no P, and wakes it. */
+void wf_grant(struct machine *m, struct proc *p);
+
+/* Parts the caller from its P, which it must then pass on. */
+struct proc *wf_disown(struct machine *m);

@@ -38,11 +38,11 @@ struct proc_counters {
 /* How the P's holder is looking for work. */
 struct search {
 	bool active;         /* counted among its node's searchers */
-	uint8_t empty_looks; /* in a row, between naps */
-	int64_t nap_ns;      /* 0 unless it has just napped */
+	bool takes_overflow; /* it spilled there or has stolen, so it need not wait its turn */
+	uint8_t naps_left;   /* while it finds nothing at all */
+	int64_t nap_ns;      /* of its last nap, or 0 if it has worked or slept since */
 	int64_t patience_ns;
 	int64_t stole_at; /* 0 once that steal has been judged */
-	uint64_t stole_tick;
 };
 
 /* What thieves last saw of a P. They may overwrite each other. */
@@ -56,9 +56,13 @@ struct sighting {
 /* What sysmon last saw of a P. */
 struct observation {
 	uint64_t tick;
+	struct machine *holder;
 	uint32_t calls;
-	int64_t at;
-	int64_t cpu_ns;    /* the holder's CPU clock, or 0 if not read in this run */
+	bool stuck;     /* it has begun no run since the look before, or a hog has it */
+	bool same_call; /* nor has it announced another call */
+	int64_t since;  /* when this run was first seen */
+	int64_t cpu_at;
+	int64_t cpu_ns;    /* the holder's CPU clock at that time, or 0 */
 	int64_t ran_ns;    /* of this slice */
 	int64_t signal_at; /* ran_ns when the signal was ordered, or 0 */
 };
@@ -72,7 +76,8 @@ struct proc {
 	uint32_t spent;
 	int64_t now; /* as of the last chores */
 	struct task_cache free_tasks;
-	uint64_t next_id;
+	uint64_t last_id;
+	uint64_t id_limit;
 	struct proc_counters counters;
 	struct stack_cache free_stacks;
 	int64_t polled_at;
@@ -81,6 +86,7 @@ struct proc {
 	bool in_turn;          /* that was a long-running task, whose turn has yet to be closed */
 	int64_t turn_ended_at;
 	_Atomic uint64_t turn_tick; /* the run that is a long-running task's turn */
+	_Atomic int64_t turn_began_at;
 	_Atomic int64_t safe_from_urgent;
 	_Atomic int64_t safe_from_ordinary;
 	_Atomic(struct machine *) holder;
@@ -95,13 +101,15 @@ struct proc {
 	alignas(CACHE_LINE) struct list_link idle_link;
 	struct machine *watcher; /* asleep on this P's timers and sockets */
 	int64_t watch_deadline;
+	int64_t nap_until; /* WEFT_FOREVER unless it naps */
 	bool watch_polls;
 	bool watcher_chosen; /* the P is on its way to the watcher */
 
+	/* Fixed. */
+	int index; /* in wf_rt.procs */
+	int rank;  /* in node->procs */
 	/* Written with the world stopped. */
-	int index;
-	int cache_id;
-	struct proc *sibling; /* a ring of the node's live Ps */
+	_Atomic int cache_id; /* -1 unless it is pinned to a CPU */
 	uint32_t pin_id;      /* equal for equal masks; 0 for the mask that threads start with */
 	struct cpu_mask mask;
 
@@ -139,8 +147,8 @@ struct node {
 	int memory_id;
 	struct node **by_distance; /* every node, this one first */
 	/* Written with the world stopped; heir also under the lock. */
-	_Atomic(struct proc *) procs; /* one of the ring, or NULL */
-	_Atomic int proc_count;
+	_Atomic int proc_count;       /* the first so many of procs are alive */
+	int made_count;
 	_Atomic(struct node *) heir; /* the nearest node that has Ps, if only itself */
 
 	alignas(CACHE_LINE) _Atomic uint64_t idlers;
@@ -159,15 +167,23 @@ struct node {
 
 	alignas(CACHE_LINE) struct task_pool tasks;
 	struct stack_pool stacks[STACK_CLASSES];
+
+	alignas(CACHE_LINE) struct proc *procs[WEFT_MAX_PROCS];
 };
 
-enum phase {
-	PHASE_OFF,
-	PHASE_CHANGING, /* starting, or past the last task */
-	PHASE_RUNNING,
-	PHASE_DRAINING,
-	PHASE_FORKED, /* this is a child process, and the runtime's threads are not in it */
-};
+/* A node's live P of some rank, or NULL. */
+static inline struct proc *wf_node_proc(const struct node *node, int rank)
+{
+	/* Sees the entries of procs; pairs with the store in set_count(). */
+	return rank < atomic_load_explicit(&node->proc_count, memory_order_acquire)
+		       ? node->procs[rank]
+		       : NULL;
+}
+
+/* Declares p, and runs the next statement for each of a node's live Ps. */
+#define FOR_EACH_PROC(p, node)                        \
+	for (struct proc *p = wf_node_proc(node, 0); p; \
+	     p = wf_node_proc(node, p->rank + 1)) // NOLINT(bugprone-macro-parentheses)
 
 /* Bits of runtime.dozing: threads that sleep with no timeout until a P is taken. */
 enum {
@@ -184,6 +200,7 @@ struct runtime {
 	_Atomic bool world_stopping;
 	_Atomic bool short_of_threads;
 	_Atomic uint8_t dozing;
+	bool has_membarrier;
 	_Atomic int live_procs;
 	_Atomic int proc_count; /* of procs, dead ones included */
 	int node_count;
@@ -212,9 +229,21 @@ static inline int wf_proc_count(void)
 	return atomic_load_explicit(&wf_rt.proc_count, memory_order_acquire);
 }
 
+/* Makes the holder go through the scheduler at its next switch. Any thread. */
+static inline void wf_call_chores(struct proc *p)
+{
+	POKE(p->chores_at, 0);
+}
+
 static inline void wf_proc_move(struct proc *p, enum proc_state from, enum proc_state to)
 {
 	WF_ASSERT(PEEK(p->state) == from);
-	/* Hands a stopped P over; pairs with the load in try_to_stop(). */
+	/* Hands a stopped P over; pairs with the load in ask_holders(). */
 	atomic_store_explicit(&p->state, (uint8_t)to, memory_order_release);
+}
+
+/* The M that holds a P, if any, as another thread sees it. */
+static inline struct machine *wf_holder(const struct proc *p)
+{
+	return atomic_load_explicit(&p->holder, memory_order_acquire);
 }

@@ -31,6 +31,7 @@ enum {
 	WAITER_CANCELLABLE = 2,
 	WAITER_THREAD = 4, /* it is a plain thread's, not part of a task */
 	WAITER_WOKEN = 8,  /* plain threads only */
+	WAITER_ASLEEP = 16,
 };
 
 struct waiter {

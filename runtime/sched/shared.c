@@ -1,0 +1,97 @@
+#include "runtime/sched/shared.h"
+
+#include "base/clock.h"
+
+struct node *wf_node_lock(struct node *node)
+{
+	for (;;) {
+		wf_spin_lock(&node->lock);
+
+		struct node *heir = PEEK(node->heir);
+
+		if (likely(heir == node))
+			return node;
+		wf_spin_unlock(&node->lock);
+		node = heir;
+	}
+}
+
+void wf_shared_put(struct shared_queue *queue, struct task_list *tasks)
+{
+	if (!queue->tasks.first)
+		POKE(queue->since, wf_now());
+	wf_task_list_join(&queue->tasks, tasks);
+	POKE(queue->length, queue->tasks.count);
+}
+
+struct task *wf_shared_pop(struct shared_queue *queue)
+{
+	struct task *g = wf_task_list_pop(&queue->tasks);
+
+	POKE(queue->length, queue->tasks.count);
+	return g;
+}
+
+void wf_shared_take(struct node *node, struct shared_queue *queue, uint32_t most,
+		    struct task_list *taken)
+{
+	if (!PEEK(queue->length))
+		return;
+	wf_spin_lock(&node->lock);
+	if (queue->tasks.count <= most)
+		wf_task_list_join(taken, &queue->tasks);
+	for (; most && queue->tasks.first; most--)
+		wf_task_list_push(taken, wf_task_list_pop(&queue->tasks));
+	POKE(queue->length, queue->tasks.count);
+	wf_spin_unlock(&node->lock);
+}
+
+static struct machine *machine_at(struct list_link *link)
+{
+	return link ? CONTAINER_OF(link, struct machine, link) : NULL;
+}
+
+static void count_thread(struct thread_queue *queue, const struct machine *m, int change)
+{
+	const struct machine *first = machine_at(queue->machines.first);
+
+	if (first)
+		POKE(queue->since, first->queued_at);
+	BUMP(queue->length, change);
+	BUMP(queue->roaming, m->strict ? 0 : change);
+}
+
+void wf_threads_put(struct thread_queue *queue, struct machine *m, bool in_front)
+{
+	if (in_front)
+		wf_list_prepend(&queue->machines, &m->link);
+	else
+		wf_list_append(&queue->machines, &m->link);
+	count_thread(queue, m, 1);
+}
+
+struct machine *wf_threads_pop(struct thread_queue *queue, bool for_another_node)
+{
+	struct machine *m = machine_at(queue->machines.first);
+
+	while (m && for_another_node && m->strict)
+		m = machine_at(m->link.next);
+	if (m) {
+		wf_list_remove(&queue->machines, &m->link);
+		count_thread(queue, m, -1);
+	}
+	return m;
+}
+
+struct machine *wf_threads_take(struct node *node, struct thread_queue *queue,
+				bool for_another_node)
+{
+	if (!PEEK(*(for_another_node ? &queue->roaming : &queue->length)))
+		return NULL;
+	wf_spin_lock(&node->lock);
+
+	struct machine *m = wf_threads_pop(queue, for_another_node);
+
+	wf_spin_unlock(&node->lock);
+	return m;
+}

@@ -1,0 +1,61 @@
+/* Giving way while still runnable. */
+#include <sched.h>
+
+#include "runtime/sched/handoff.h"
+#include "runtime/sched/schedule.h"
+#include "runtime/sched/switch.h"
+
+static void yield_locked(struct machine *m)
+{
+	struct proc *p = m->proc;
+
+	wf_gather(p);
+	BUMP(p->tick, 1);
+	if (wf_proc_has_tasks(p) || wf_node_has_callers(p->node))
+		wf_step_aside(m, SEEK_RETURNING);
+}
+
+static __attribute__((noinline)) struct machine *yield_slowly(struct machine *m)
+{
+	struct task *g = m->task;
+
+	if (g->route == ROUTE_LOCKED) {
+		yield_locked(m);
+		return m;
+	}
+	wf_task_move(g, TASK_RUNNING, TASK_RUNNABLE);
+	if (g->route == m->proc->route)
+		m->yielded = g;
+	else
+		wf_send_one_home(g);
+	return wf_switch(m, g->stack, NULL);
+}
+
+/* The task is queued before the next is taken, or a searcher could see an empty queue and sleep. */
+HOT_INLINE struct machine *yield(struct machine *m)
+{
+	struct proc *p = m->proc;
+	struct task *g = m->task;
+	struct stack *stack = g->stack;
+
+	if (unlikely(g->route != p->route || wf_chores_due(p) || !wf_runq_has_work(&p->runq)))
+		return yield_slowly(m);
+	wf_task_move(g, TASK_RUNNING, TASK_RUNNABLE);
+	wf_queue(p, g, memory_order_release);
+	return wf_switch(m, stack, wf_runq_take(&p->runq));
+}
+
+struct machine *wf_yield(struct machine *m)
+{
+	return yield(m);
+}
+
+void weft_yield(void)
+{
+	struct machine *m = wf_enter();
+
+	if (likely(m))
+		wf_leave(yield(m));
+	else
+		sched_yield();
+}

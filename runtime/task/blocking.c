@@ -1,0 +1,106 @@
+#include "runtime/task/blocking.h"
+
+#include <weft/thread.h>
+
+#include "base/clock.h"
+#include "runtime/sched/gate.h"
+#include "runtime/sched/handoff.h"
+#include "runtime/sched/ready.h"
+
+enum {
+	SITE_BITS = 7,
+	/* A call this short costs others less than a hand-off and a return would. */
+	SHORT_CALL_NS = 30000,
+};
+
+static _Atomic(const void *) blocking_sites[1 << SITE_BITS];
+
+HOT_INLINE _Atomic(const void *) *slot_of(const void *site)
+{
+	return &blocking_sites[(uintptr_t)site * UINT64_C(0x9e3779b97f4a7c15) >> (64 - SITE_BITS)];
+}
+
+void wf_note_blocking_site(const void *site)
+{
+	POKE(*slot_of(site), site);
+}
+
+static SLOW_PATH void release(struct machine *m)
+{
+	int saved_errno = *m->errno_at;
+
+	atomic_fetch_add_explicit(&wf_rt.hand_offs, 1, memory_order_relaxed);
+	wf_hand_off(wf_disown(m));
+	m->released_at = wf_now();
+	*m->errno_at = saved_errno;
+}
+
+static SLOW_PATH void flush(struct machine *m)
+{
+	int saved_errno = *m->errno_at;
+	struct task_list ready = {0};
+
+	wf_poller_flush(&m->proc->poller, &m->proc->poller, &ready);
+	wf_ready_list(m, &ready);
+	*m->errno_at = saved_errno;
+}
+
+HOT_INLINE void announce(const void *site, bool will_block)
+{
+	struct machine *m = wf_enter();
+
+	if (unlikely(!m))
+		return;
+	BUMP(m->calls, 1);
+	POKE(m->call_site, site);
+	if (unlikely(will_block || wf_rt.config.flags & WEFT_NO_SYSMON))
+		release(m);
+	else if (unlikely(PEEK(m->proc->poller.batch)))
+		flush(m);
+	/* Publishes the P and the saved registers, as wf_leave() does. */
+	atomic_store_explicit(&m->where, IN_SYSCALL, memory_order_release);
+}
+
+__attribute__((used)) void wf_syscall_begin(const void *site)
+{
+	announce(site, PEEK(*slot_of(site)) == site);
+}
+
+void wf_long_call_announce(void)
+{
+	announce(NULL, true);
+}
+
+static SLOW_PATH void judge_site(struct machine *m)
+{
+	const void *site = PEEK(m->call_site);
+
+	if (site && wf_now() - m->released_at < SHORT_CALL_NS)
+		POKE(*slot_of(site), NULL);
+	m->released_at = 0;
+}
+
+void weft_syscall_exit(void)
+{
+	struct machine *m = wf_self();
+
+	if (unlikely(!m))
+		return;
+	if (unlikely(PEEK(m->where) != IN_SYSCALL))
+		wf_fatal("weft_syscall_exit: the task has not called weft_syscall_enter()");
+	if (unlikely(m->released_at))
+		judge_site(m);
+	wf_pass_gate(m);
+	wf_leave(m);
+}
+
+int weft_call_blocking(weft_fn *fn, void *arg)
+{
+	wf_registers_save(&wf_call_registers);
+	wf_syscall_begin((const void *)fn);
+
+	int result = fn(arg);
+
+	weft_syscall_exit();
+	return result;
+}

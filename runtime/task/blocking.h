@@ -1,0 +1,23 @@
+/*
+ * Announced blocking calls.
+ *
+ * Announcing costs a few stores, and the thread keeps its P until sysmon takes it. sysmon then
+ * notes where the call was made, and later calls from there give up the P as they begin, until one
+ * of them turns out short.
+ */
+#pragma once
+
+#include "runtime/sched/proc.h"
+
+/* weft_syscall_enter(), once the registers are saved. */
+void wf_syscall_begin(const void *site);
+
+/* As weft_syscall_enter(), for a call that is sure to wait. Inlined, so that its frame lasts. */
+void wf_long_call_announce(void);
+HOT_INLINE void wf_long_call_begin(void)
+{
+	wf_registers_save(&wf_call_registers);
+	wf_long_call_announce();
+}
+
+void wf_note_blocking_site(const void *site);
