@@ -1,6 +1,6 @@
-subdir('io')
-subdir('disk')
-subdir('sync')
-subdir('debug')
-subdir('numa')
-subdir('measure')
+foreach folder : ['arch', 'life', 'sched', 'stack', 'sysmon', 'task', 'timer', 'wait']
+  subdir(folder)
+endforeach
+foreach folder : ['io', 'disk', 'sync', 'debug', 'numa', 'measure']
+  subdir(folder)
+endforeach

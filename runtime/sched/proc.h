@@ -59,11 +59,12 @@ struct observation {
 	struct machine *holder;
 	uint32_t calls;
 	bool stuck;     /* it has begun no run since the look before, or a hog has it */
-	bool same_call; /* nor has it announced another call */
+	int64_t call_since; /* when this count of calls was first seen */
 	int64_t since;  /* when this run was first seen */
 	int64_t cpu_at;
 	int64_t cpu_ns;    /* the holder's CPU clock at that time, or 0 */
 	int64_t ran_ns;    /* of this slice */
+	bool stalled;   /* that clock has been all but standing still */
 	int64_t signal_at; /* ran_ns when the signal was ordered, or 0 */
 };
 
@@ -152,6 +153,7 @@ struct node {
 	_Atomic(struct node *) heir; /* the nearest node that has Ps, if only itself */
 
 	alignas(CACHE_LINE) _Atomic uint64_t idlers;
+	int64_t interrupted_at; /* sysmon: when it last ended a turn for urgent work */
 	_Atomic bool has_hogs; /* a long-running task holds one of its Ps */
 
 	alignas(CACHE_LINE) struct spinlock lock;

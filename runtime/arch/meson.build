@@ -1,0 +1,1 @@
+weft_sources += files(host_machine.cpu_family() + '.S')

@@ -1,0 +1,5 @@
+weft_sources += files(
+  'guard.c',
+  'overflow.c',
+  'pool.c',
+)

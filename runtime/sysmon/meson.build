@@ -1,0 +1,6 @@
+weft_sources += files(
+  'look.c',
+  'preempt.c',
+  'standstill.c',
+  'sysmon.c',
+)

@@ -1,0 +1,3 @@
+weft_sources += files(
+  'wheel.c',
+)

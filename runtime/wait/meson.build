@@ -1,0 +1,4 @@
+weft_sources += files(
+  'sleep.c',
+  'wait.c',
+)
