@@ -160,7 +160,7 @@ static void rearrange(int count, bool mask_has_changed)
 	/* Those with Ps first, so that heirs never form a circle. */
 	for (int pass = 0; pass < 2; pass++)
 		for (int i = 0; i < wf_rt.node_count; i++)
-			if (!placed[i] == pass)
+			if ((placed[i] == 0) == pass)
 				name_heir(wf_rt.nodes[i]);
 	for (int i = 0; i < wf_proc_count(); i++) {
 		struct proc *p = wf_rt.procs[i];

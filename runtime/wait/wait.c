@@ -7,7 +7,7 @@
 
 static STATIC_TLS struct waiter thread_waiter;
 
-int wf_task_refusal(const struct task *g)
+int wf_refusal_for(const struct task *g)
 {
 	if (g->shields)
 		return 0;

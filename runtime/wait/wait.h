@@ -30,7 +30,7 @@ struct wait_terms {
 	bool cancellable; /* also subject to the group's deadline */
 };
 
-SLOW_PATH int wf_task_refusal(const struct task *g);
+SLOW_PATH int wf_refusal_for(const struct task *g);
 SLOW_PATH struct waiter *wf_thread_wait_begin(void);
 SLOW_PATH int wf_thread_park(struct waiter *waiter, int64_t deadline);
 SLOW_PATH void wf_thread_wake(struct waiter *waiter);
@@ -47,7 +47,7 @@ HOT_INLINE int wf_wait_refusal(const struct machine *m)
 {
 	if (likely(!m || !(wf_task_cancelled(m->task) || m->task->flags & TASK_HAS_DEADLINE)))
 		return 0;
-	return wf_task_refusal(m->task);
+	return wf_refusal_for(m->task);
 }
 
 /* Makes the caller claimable. It must go on to wf_wait_park() or wf_wait_abandon(). */
