@@ -1,6 +1,6 @@
 /*
- * The keeper: the thread that does whatever may take a libc lock. It builds the runtime and takes it
- * down, starts and ends the other threads, changes the number of Ps and gives memory back. A
+ * The keeper: the thread that does whatever may take a libc lock. It builds the runtime and takes
+ * it down, starts and ends the other threads, changes the number of Ps and gives memory back. A
  * preempted task may keep it waiting, so nothing that holds a P ever waits for it.
  */
 #pragma once

@@ -17,7 +17,8 @@ static uint32_t last_pin_id;
 static int add_proc(struct node *node)
 {
 	int index = wf_proc_count();
-	struct proc *p = index < MOST_PROCS_EVER ? wf_map_on_node(sizeof *p, node->memory_id) : NULL;
+	struct proc *p =
+		index < MOST_PROCS_EVER ? wf_map_on_node(sizeof *p, node->memory_id) : NULL;
 
 	if (!p)
 		return -ENOMEM;

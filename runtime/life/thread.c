@@ -30,7 +30,8 @@ static int add_tls_size(struct dl_phdr_info *object, size_t info_size, void *tot
 	(void)info_size;
 	for (int i = 0; i < object->dlpi_phnum; i++)
 		if (object->dlpi_phdr[i].p_type == PT_TLS)
-			*(size_t *)total += object->dlpi_phdr[i].p_memsz + object->dlpi_phdr[i].p_align;
+			*(size_t *)total +=
+				object->dlpi_phdr[i].p_memsz + object->dlpi_phdr[i].p_align;
 	return 0;
 }
 

@@ -213,8 +213,8 @@ static struct summons put(struct proc *p, int64_t nap_until)
 	wf_proc_move(p, PROC_RUNNING, PROC_IDLE);
 	wf_list_prepend(&p->node->idle, &p->idle_link);
 	atomic_fetch_add(&p->node->idlers, idler_count(p) - was_searching);
-	if (p->watcher && (wake_time(p) < p->watch_deadline ||
-			   (PEEK(p->poller.descriptors) && !p->watch_polls)))
+	if (p->watcher &&
+	    (wake_time(p) < p->watch_deadline || (PEEK(p->poller.descriptors) && !p->watch_polls)))
 		return (struct summons){p->watcher, p->watch_polls};
 	return (struct summons){0};
 }

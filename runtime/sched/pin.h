@@ -9,6 +9,7 @@ void wf_pin(struct machine *m, const struct proc *p);
 /* Confines a thread (0: the caller) to those of the CPUs that the process may still use. */
 void wf_confine(pid_t thread, const struct cpu_mask *cpus);
 
-/* Bracket the making of a thread or process by a task, which must not inherit the task's pinning. */
+/* Bracket the making of a thread or process by a task, which must not inherit the task's pinning.
+ */
 void wf_affinity_widen(void);
 void wf_affinity_restore(void);

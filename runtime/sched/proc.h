@@ -58,13 +58,13 @@ struct observation {
 	uint64_t tick;
 	struct machine *holder;
 	uint32_t calls;
-	bool stuck;     /* it has begun no run since the look before, or a hog has it */
+	bool stuck;         /* it has begun no run since the look before, or a hog has it */
 	int64_t call_since; /* when this count of calls was first seen */
-	int64_t since;  /* when this run was first seen */
+	int64_t since;      /* when this run was first seen */
 	int64_t cpu_at;
 	int64_t cpu_ns;    /* the holder's CPU clock at that time, or 0 */
 	int64_t ran_ns;    /* of this slice */
-	bool stalled;   /* that clock has been all but standing still */
+	bool stalled;      /* that clock has been all but standing still */
 	int64_t signal_at; /* ran_ns when the signal was ordered, or 0 */
 };
 
@@ -148,13 +148,13 @@ struct node {
 	int memory_id;
 	struct node **by_distance; /* every node, this one first */
 	/* Written with the world stopped; heir also under the lock. */
-	_Atomic int proc_count;       /* the first so many of procs are alive */
+	_Atomic int proc_count; /* the first so many of procs are alive */
 	int made_count;
 	_Atomic(struct node *) heir; /* the nearest node that has Ps, if only itself */
 
 	alignas(CACHE_LINE) _Atomic uint64_t idlers;
 	int64_t interrupted_at; /* sysmon: when it last ended a turn for urgent work */
-	_Atomic bool has_hogs; /* a long-running task holds one of its Ps */
+	_Atomic bool has_hogs;  /* a long-running task holds one of its Ps */
 
 	alignas(CACHE_LINE) struct spinlock lock;
 	struct list idle;
@@ -183,7 +183,7 @@ static inline struct proc *wf_node_proc(const struct node *node, int rank)
 }
 
 /* Declares p, and runs the next statement for each of a node's live Ps. */
-#define FOR_EACH_PROC(p, node)                        \
+#define FOR_EACH_PROC(p, node)                          \
 	for (struct proc *p = wf_node_proc(node, 0); p; \
 	     p = wf_node_proc(node, p->rank + 1)) // NOLINT(bugprone-macro-parentheses)
 

@@ -95,7 +95,8 @@ void wf_queue_woken(struct proc *p, struct task_list *tasks)
 	wf_send_home(&others);
 }
 
-/* These tasks run briefly and leave their cost to the flush, so thieves would not think them slow. */
+/* These tasks run briefly and leave their cost to the flush, so thieves would not think them slow.
+ */
 void wf_queue_polled(struct proc *p, struct task_list *tasks)
 {
 	if (tasks->count >= WORTH_SHARING && IDLERS(PEEK(p->node->idlers), IDLE_ONE)) {

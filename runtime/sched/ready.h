@@ -38,7 +38,8 @@ HOT_INLINE void wf_ready(struct machine *m, struct task *g)
 /* Queues runnable tasks in order, and empties the list. m is NULL without a P. */
 void wf_ready_list(struct machine *m, struct task_list *tasks);
 
-/* These are for the scheduler, which owes a wf_search_end(). The tasks of the first are p's to run. */
+/* These are for the scheduler, which owes a wf_search_end(). The tasks of the first are p's to run.
+ */
 void wf_queue_list(struct proc *p, struct task_list *tasks);
 void wf_queue_woken(struct proc *p, struct task_list *tasks);
 void wf_queue_polled(struct proc *p, struct task_list *tasks);

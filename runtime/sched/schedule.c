@@ -7,9 +7,11 @@
 #include "runtime/stack/guard.h"
 
 enum {
-	/* Runs between chores. sysmon also calls for them at each look, so long runs cannot delay them. */
+	/* Runs between chores. sysmon also calls for them at each look, so long runs cannot delay
+	 * them. */
 	CHORES_EVERY = 64,
-	/* A busy P polls at the first rate while it has room for more tasks, and else at the second. */
+	/* A busy P polls at the first rate while it has room for more tasks, and else at the
+	 * second. */
 	POLL_EVERY_NS = 100000,
 	POLL_AT_LEAST_EVERY_NS = 1000000,
 	OVERFLOW_PER_CHORES = CHORES_EVERY / 2,
@@ -119,10 +121,12 @@ static bool found_shared(struct proc *p)
 	return wf_runq_has_work(&p->runq);
 }
 
-/* With nothing to steal and no hog to run, the P's next step is to sleep in its epoll set anyway. */
+/* With nothing to steal and no hog to run, the P's next step is to sleep in its epoll set anyway.
+ */
 static bool found_polled(struct proc *p)
 {
-	if (PEEK(p->poller.descriptors) && (PEEK(p->node->preempted.length) || wf_others_at_work(p)))
+	if (PEEK(p->poller.descriptors) &&
+	    (PEEK(p->node->preempted.length) || wf_others_at_work(p)))
 		take_polled(p);
 	else
 		p->polled_at = p->now;

@@ -32,7 +32,8 @@ static inline bool wf_node_has_mail(const struct node *node)
 	return PEEK(node->inbox.length) || PEEK(node->pinned.length);
 }
 
-/* Whether anything waits that the first free P must take. The overflow queue can be left a while. */
+/* Whether anything waits that the first free P must take. The overflow queue can be left a while.
+ */
 static inline bool wf_node_has_callers(const struct node *node)
 {
 	return wf_node_has_mail(node) || PEEK(node->returning.length) ||

@@ -4,8 +4,8 @@
  * A task that stops goes straight to the next in its P's queue. When that is empty, when chores are
  * due, or when the next task needs more than a jump, it goes to the scheduler, on the thread's own
  * stack. A task may be readied and taken by another thread before it has left its stack, so its
- * stack pointer is NULL until then, and only a scheduler ever waits for it: two tasks could wait for
- * each other.
+ * stack pointer is NULL until then, and only a scheduler ever waits for it: two tasks could wait
+ * for each other.
  */
 #pragma once
 

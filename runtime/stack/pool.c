@@ -118,8 +118,9 @@ static void add_cold(struct stack_pool *pool, struct chunk *chunk, uint64_t stac
 
 static bool grow(struct stack_pool *pool)
 {
-	bool have_record = pool->record_pages && (char *)(pool->unused_records + 1) <=
-							 (char *)pool->record_pages + RECORD_PAGE_SIZE;
+	bool have_record =
+		pool->record_pages &&
+		(char *)(pool->unused_records + 1) <= (char *)pool->record_pages + RECORD_PAGE_SIZE;
 	char *base = have_record || add_records(pool) ? map_stacks(pool) : NULL;
 
 	if (!base)

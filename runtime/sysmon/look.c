@@ -19,7 +19,8 @@
 enum {
 	/* Looks can come in quick succession, so "since the last look" means at least this. */
 	STUCK_NS = 15000,
-	/* A blocked thread that nobody waits for loses its P in the end, so that sysmon can doze. */
+	/* A blocked thread that nobody waits for loses its P in the end, so that sysmon can doze.
+	 */
 	UNWANTED_NS = 10000000,
 	/* The time given to the node's other Ps, or to one just freed, to take woken tasks. */
 	GRACE_NS = 200000,

@@ -14,7 +14,8 @@
 #include "runtime/task/blocking.h"
 
 enum {
-	/* A task in a section may be waiting for one that is stopped, so they all get to run again. */
+	/* A task in a section may be waiting for one that is stopped, so they all get to run again.
+	 */
 	FIRST_PATIENCE_NS = 200000,
 	MOST_PATIENCE_NS = 100000000,
 	RESIGNAL_EVERY = 16,
@@ -110,7 +111,8 @@ static int report_on_thread(const struct visitor *visitor, const struct machine 
 	const struct registers *registers = m->call_registers;
 
 	return report(visitor, m->task,
-		      at ? *at : (struct standstill){registers->sp, registers, sizeof *registers, 0});
+		      at ? *at
+			 : (struct standstill){registers->sp, registers, sizeof *registers, 0});
 }
 
 static int report_unless_on_thread(struct task *g, void *visitor)

@@ -83,9 +83,8 @@ static int64_t plan_next_look(struct pace *pace, const struct look *look)
 		*pace = (struct pace){.pause_ns = longest};
 		return WEFT_FOREVER;
 	}
-	pace->pause_ns = look->freed_a_proc
-				 ? SHORTEST_PAUSE_NS
-				 : LESSER(pace->pause_ns + pace->pause_ns / 2, longest);
+	pace->pause_ns = look->freed_a_proc ? SHORTEST_PAUSE_NS
+					    : LESSER(pace->pause_ns + pace->pause_ns / 2, longest);
 	pace->glanced = look->suspicious && !pace->glanced && pace->pause_ns > SECOND_GLANCE_NS;
 
 	int64_t usual = look->now + (pace->glanced ? SECOND_GLANCE_NS : pace->pause_ns);

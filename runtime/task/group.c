@@ -148,9 +148,10 @@ static weft_group *make(const weft_group_options *options)
 
 	if (!group)
 		return NULL;
-	*group = (weft_group){.scope.limit = options->limit,
-			      .scope.deadline = options->deadline ? options->deadline : WEFT_FOREVER,
-			      .flags = options->flags};
+	*group =
+		(weft_group){.scope.limit = options->limit,
+			     .scope.deadline = options->deadline ? options->deadline : WEFT_FOREVER,
+			     .flags = options->flags};
 
 	struct machine *m = wf_enter();
 
@@ -212,7 +213,8 @@ void weft_group_cancel(weft_group *group)
 	wf_leave(m);
 }
 
-/* Takes a child, if one is given, from a group, or else marks it freed. True if nothing needs it. */
+/* Takes a child, if one is given, from a group, or else marks it freed. True if nothing needs it.
+ */
 static bool let_go(weft_group *group, weft_group *child)
 {
 	wf_spin_lock(&group->lock);
@@ -236,7 +238,8 @@ void weft_group_free(weft_group *group)
 	weft_group *parent = group->parent;
 
 	if (m && m->task->group == group)
-		wf_fatal("weft_group_free: called by a member of the group, which would await itself");
+		wf_fatal("weft_group_free: called by a member of the group, which would await "
+			 "itself");
 	if (PEEK(group->count))
 		cancel(m, group);
 	await_members(&m, group, WEFT_FOREVER, false);

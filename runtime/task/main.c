@@ -23,7 +23,8 @@ HOT_INLINE void free_task(struct proc *p, struct task *g)
 			      memory_order_release);
 }
 
-HOT_INLINE bool can_inherit(const struct proc *p, const struct task *next, const struct stack *stack)
+HOT_INLINE bool can_inherit(const struct proc *p, const struct task *next,
+			    const struct stack *stack)
 {
 	return next && !next->stack && next->stack_class == stack->size_class &&
 	       stack->node == p->route;

@@ -58,7 +58,8 @@ HOT_INLINE void launch(struct machine *m, struct task *g)
 	wf_ready(m, g);
 }
 
-static int choose_node(const struct machine *m, const weft_task_options *options, struct node **node)
+static int choose_node(const struct machine *m, const weft_task_options *options,
+		       struct node **node)
 {
 	if (options->placement == WEFT_NODE_ANY) {
 		*node = m ? m->proc->node : wf_node_here();

@@ -7,7 +7,8 @@
  *
  * The state says who owns it: a free list; its group, which is at its limit; a run queue; an M; or
  * whoever claims its waiter. A task that is preempted or in a blocking call keeps its M and stays
- * RUNNING. The memory of a G is a G for as long as the runtime runs, so a stale pointer can be read.
+ * RUNNING. The memory of a G is a G for as long as the runtime runs, so a stale pointer can be
+ *read.
  */
 #pragma once
 
