@@ -17,6 +17,11 @@ foreach folder : ['sched', 'preempt', 'sync', 'net', 'file', 'serve', 'numa', 'l
   subdir(folder)
 endforeach
 subdir('abi')
+foreach folder : ['stress', 'faults', 'planted', 'soak']
+  if fs.exists(folder / 'meson.build')
+    subdir(folder)
+  endif
+endforeach
 if weft_tls_dep.found()
   subdir('tls')
 endif

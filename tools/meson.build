@@ -1,2 +1,5 @@
 subdir('info')
 subdir('load')
+if fs.exists('gdb/meson.build')
+  subdir('gdb')
+endif
