@@ -38,6 +38,7 @@ struct standstill {
 	const ucontext_t *interrupted; /* if a signal stopped it */
 };
 
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): laid out by who writes what
 struct machine {
 	/* Written by the thread. */
 	alignas(CACHE_LINE) _Atomic uint8_t where;

@@ -68,6 +68,7 @@ struct observation {
 	int64_t signal_at; /* ran_ns when the signal was ordered, or 0 */
 };
 
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): laid out by who writes what
 struct proc {
 	/* Written by the holder. */
 	_Atomic uint64_t tick;      /* runs begun */
@@ -141,6 +142,7 @@ struct thread_queue {
 #define NAPPING_ONE (UINT64_C(1) << 32)
 #define IDLERS(word, one) ((uint16_t)((word) / (one)))
 
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): laid out by who writes what
 struct node {
 	/* Fixed. */
 	int index;
@@ -183,9 +185,10 @@ static inline struct proc *wf_node_proc(const struct node *node, int rank)
 }
 
 /* Declares p, and runs the next statement for each of a node's live Ps. */
-#define FOR_EACH_PROC(p, node)                          \
-	for (struct proc *p = wf_node_proc(node, 0); p; \
-	     p = wf_node_proc(node, p->rank + 1)) // NOLINT(bugprone-macro-parentheses)
+// NOLINTBEGIN(bugprone-macro-parentheses)
+#define FOR_EACH_PROC(p, node) \
+	for (struct proc *p = wf_node_proc(node, 0); p; p = wf_node_proc(node, p->rank + 1))
+// NOLINTEND(bugprone-macro-parentheses)
 
 /* Bits of runtime.dozing: threads that sleep with no timeout until a P is taken. */
 enum {

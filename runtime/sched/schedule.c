@@ -193,11 +193,11 @@ void wf_stack_release(struct proc *p, struct stack *stack)
 
 static struct stack *take_stack(struct proc *p, uint8_t size_class)
 {
-	struct stack_cache *cache = size_class ? NULL : &p->free_stacks;
+	struct stack_cache *cache = &p->free_stacks;
 
-	if (cache && cache->count)
+	if (!size_class && cache->count)
 		return cache->stacks[--cache->count];
-	return wf_stack_take(&p->node->stacks[size_class], cache);
+	return wf_stack_take(&p->node->stacks[size_class], size_class ? NULL : cache);
 }
 
 /* Returns NULL if there is no memory for a stack, or no mapping for its guard. */
