@@ -27,7 +27,7 @@ Test(histogram, percentiles_of_merged_halves_are_within_one_percent)
 	uint64_t seed = test_seed();
 
 	for (int i = 0; i < COUNT; i++) {
-		unsigned shift = 1 + next_random(&seed) % 63;
+		uint64_t shift = 1 + next_random(&seed) % 63;
 
 		values[i] = (int64_t)(next_random(&seed) >> shift);
 		weft_histogram_record(&halves[i % 2], values[i]);
