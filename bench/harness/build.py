@@ -67,10 +67,12 @@ def meson_program(name: str, hint: str = "configure with tools, examples and ben
 
 
 def weft() -> Program:
-    compiler = meson_info("compilers")["host"]["c"]
-    version = meson_info("projectinfo")["version"]
-    return Program(meson_program("bench-weft").path,
-                   f"weft {version} ({compiler['id']} {compiler['version']})")
+    path = meson_program("bench-weft").path
+    # The compiler signs its work; meson 1.0 does not say which one it found.
+    signature = output(["readelf", "--string-dump=.comment", path])
+    clang = signature.partition("clang version")[2]
+    compiler = f"clang {version_in(clang)}" if clang else f"gcc {version_in(signature)}"
+    return Program(path, f"weft {meson_info('projectinfo')['version']} ({compiler})")
 
 
 def go_build(folder: str, env: dict[str, str]) -> Program:

@@ -148,7 +148,7 @@ WIDE = [
              "ms", each("forkjoin"), [*LEVEL, Bound(1.9, "speedup")], measure.scaling, cpus=2),
     Workload("compute", "wide", "four tasks per P, each computing through several time slices",
              "ms", {**each("compute"), "weft-no-sysmon": Side("weft", ["compute-no-sysmon"])},
-             [*LEVEL, Ratio(0.97, ["weft-no-sysmon"])]),
+             [*LEVEL, Ratio(0.98, ["weft-no-sysmon"])]),
     Workload("startup", "wide", "start a process, run one task, exit", "µs", each("nothing"), LEVEL,
              measure.startup),
     loaded("echo-epoll", "wide", "echo-64 with io_uring turned off",
