@@ -200,10 +200,11 @@ def loading(trial: Trial, server: Server, *flags: str) -> Iterator["subprocess.P
 def load_result(trial: Trial, client: "subprocess.Popen[str]") -> Sample:
     """weft-load compares every byte, and exits with an error if any request failed."""
     result = json.loads(finish(client, trial.timeout))
-    if not result["requests"]:
+    # At a fixed rate a server can spend a whole short sample on the warm-up's backlog.
+    if not result["requests"] and not result["unfinished"]:
         raise Failure("no request was answered")
     return {"value": result["requests_per_s"], "p99_us": result["latency_us"]["p99"],
-            "cpu_us": result["server_cpu"]["us_per_request"]}
+            "cpu_us": result["server_cpu"]["us_per_request"] or 0}
 
 
 def echo(trial: Trial, flags: Sequence[str]) -> Sample:
@@ -234,7 +235,7 @@ def mixed(trial: Trial) -> Sample:
             time.sleep(WARMUP_S)
             loaded = lap_rate(server, trial.seconds * 0.9)
             sample = load_result(trial, client)
-    return {"value": sample["p99_us"], "rate": sample["value"], "cpu_us": sample["cpu_us"],
+    return {"value": sample["p99_us"], "rate": sample["value"],
             "loops_percent": 100 * loaded / alone}
 
 
