@@ -1,5 +1,13 @@
 #include "base/clock.h"
 
+#include <sys/prctl.h>
+
+void wf_be_punctual(bool punctual)
+{
+	/* Zero stands for the slack that the thread began with. */
+	prctl(PR_SET_TIMERSLACK, punctual ? WEFT_MICROSECOND : 0);
+}
+
 int64_t weft_now(void)
 {
 	return wf_now();

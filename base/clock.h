@@ -22,6 +22,12 @@ static inline int64_t wf_now(void)
 	return wf_timespec_ns(now);
 }
 
+/*
+ * The kernel lets a thread's timeouts run late, by 50 us as a rule, to serve several with one
+ * interrupt. This turns that off for the caller, or back on.
+ */
+void wf_be_punctual(bool punctual);
+
 /* Whether a call with this deadline is only a try. The usual deadlines cost no clock read. */
 static inline bool wf_expired(int64_t deadline)
 {

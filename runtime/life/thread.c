@@ -17,7 +17,6 @@ enum {
 	THREAD_STACK = 512 << 10,
 	/* Beyond the frames of three nested signals: preemption, a profiler and a fault. */
 	SIGNAL_STACK_ROOM = 128 << 10,
-	TIMER_SLACK_NS = 1000,
 };
 
 static size_t signal_stack_size(void)
@@ -57,7 +56,6 @@ static void *thread_main(void *arg)
 
 	atomic_store(&thread->id, gettid());
 	prctl(PR_SET_NAME, thread->name);
-	prctl(PR_SET_TIMERSLACK, TIMER_SLACK_NS);
 	sigaltstack(&ours, &before);
 	if (thread->node >= 0)
 		wf_confine_to_node(thread->node);

@@ -7,6 +7,11 @@
 #include "runtime/sched/spare.h"
 #include "runtime/sysmon/sysmon.h"
 
+enum {
+	/* Further off than this, the kernel's usual slack is too small a part to matter. */
+	PUNCTUAL_WITHIN_NS = 20000000,
+};
+
 static struct proc *idle_at(struct list_link *link)
 {
 	return link ? CONTAINER_OF(link, struct proc, idle_link) : NULL;
@@ -270,16 +275,22 @@ void wf_idle_dismiss(struct proc *p)
 }
 
 /* Called with the node's lock, which it releases while it sleeps. */
-static void keep_watch(struct machine *m, struct proc *p, struct task_list *ready)
+static void keep_watch(struct machine *m, struct proc *p, int64_t now, struct task_list *ready)
 {
 	int64_t deadline = p->watch_deadline;
 	bool polls = p->watch_polls;
+	/* The user's own sleeps on this thread keep their slack, without which many cost double. */
+	bool punctual = deadline - now < PUNCTUAL_WITHIN_NS;
 
 	wf_spin_unlock(&p->node->lock);
+	if (punctual)
+		wf_be_punctual(true);
 	if (!polls)
 		wf_machine_sleep(m, deadline);
 	else if ((PEEK(m->attention) & (ATTEND_NO_PROC | ATTEND_NUDGE)) == ATTEND_NO_PROC)
 		wf_poller_sleep(&p->poller, deadline, ready);
+	if (punctual)
+		wf_be_punctual(false);
 	if (PEEK(m->attention) & ATTEND_NUDGE)
 		atomic_fetch_and(&m->attention, ~ATTEND_NUDGE);
 	wf_spin_lock(&p->node->lock);
@@ -294,14 +305,15 @@ static void plan_watch(struct proc *p)
 	}
 }
 
-static void watch(struct machine *m, struct proc *p)
+static void watch(struct machine *m, struct proc *p, int64_t now)
 {
 	struct task_list ready = {0};
 
 	wf_spin_lock(&p->node->lock);
-	while (PEEK(p->state) == PROC_IDLE && !ready.first && !wf_expired(wake_time(p))) {
+	while (PEEK(p->state) == PROC_IDLE && !ready.first && now < wake_time(p)) {
 		plan_watch(p);
-		keep_watch(m, p, &ready);
+		keep_watch(m, p, now, &ready);
+		now = wf_now();
 	}
 
 	bool chosen = p->watcher_chosen, still_idle = PEEK(p->state) == PROC_IDLE;
@@ -317,16 +329,19 @@ static void watch(struct machine *m, struct proc *p)
 		wf_summon((struct summons){.m = m}, p);
 	while (chosen && !wf_machine_sleep(m, WEFT_FOREVER))
 		;
-	if (chosen || still_idle)
+	if (chosen || still_idle) {
+		p->polled_at = p->now = now;
 		wf_queue_polled(p, &ready);
-	else
+	} else {
 		wf_ready_list(NULL, &ready);
+	}
 }
 
 void wf_idle(struct machine *m, int64_t nap_ns)
 {
 	struct proc *p = m->proc;
-	int64_t nap_until = nap_ns ? p->now + nap_ns : WEFT_FOREVER;
+	int64_t now = p->now;
+	int64_t nap_until = nap_ns ? now + nap_ns : WEFT_FOREVER;
 
 	wf_spin_lock(&p->node->lock);
 	if (PEEK(wf_rt.world_stopping) || wf_node_has_callers(p->node)) {
@@ -345,7 +360,7 @@ void wf_idle(struct machine *m, int64_t nap_ns)
 	wf_spin_unlock(&p->node->lock);
 	wf_idle_settle(stale_watcher, p);
 	if (watches)
-		watch(m, p);
+		watch(m, p, now);
 }
 
 static struct proc *first_neglected(const struct node *node)

@@ -7,6 +7,7 @@
 enum {
 	/* So many sockets at once are worth the waking of another thread. */
 	WORTH_SHARING = 8,
+	HOT_FRAME_LINES = 6,
 };
 
 static bool is_strict(const struct task *g)
@@ -77,10 +78,21 @@ void wf_spill(struct proc *p, struct task *g)
 	WF_ASSERT(wf_runq_push(&p->runq, g, memory_order_seq_cst));
 }
 
+/* A task that has waited long is in no cache, and misses cost far less together than one by one. */
+static void prefetch_stack(const struct task *g)
+{
+	if (!g->stack)
+		return;
+	for (int line = -HOT_FRAME_LINES; line < (int)(sizeof *g->stack / CACHE_LINE); line++)
+		__builtin_prefetch((const char *)g->stack + line * CACHE_LINE, 1);
+}
+
 void wf_queue_list(struct proc *p, struct task_list *tasks)
 {
-	for (uint32_t room = RUNQ_SLOTS - wf_runq_length(&p->runq); room && tasks->first; room--)
+	for (uint32_t room = RUNQ_SLOTS - wf_runq_length(&p->runq); room && tasks->first; room--) {
+		prefetch_stack(tasks->first);
 		wf_queue(p, wf_task_list_pop(tasks), memory_order_release);
+	}
 	if (tasks->first)
 		overflow(p, tasks);
 }

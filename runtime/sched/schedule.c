@@ -59,8 +59,7 @@ static void take_some_overflow(struct proc *p)
 			break;
 	}
 	wf_spin_unlock(&p->node->lock);
-	for (struct task *g; (g = wf_task_list_pop(&taken));)
-		wf_queue(p, g, memory_order_release);
+	wf_queue_list(p, &taken);
 }
 
 static void take_polled(struct proc *p)
@@ -145,8 +144,6 @@ static void find_work(struct machine *m)
 	    wf_pass_to_thread(m, node, &node->preempted) || wf_steal(m, &nap_ns))
 		return;
 	wf_idle(m, nap_ns);
-	if (wf_holder(p) == m)
-		p->polled_at = p->now = wf_now();
 }
 
 /* Returns NULL once m has no P. */

@@ -112,6 +112,7 @@ static void monitor(void *unused)
 
 	(void)unused;
 	ask_for_short_slices();
+	wf_be_punctual(true);
 	while (!atomic_load(&sysmon.stopping)) {
 		struct look look = {.watched = watched, .watched_count = 1};
 
