@@ -1,7 +1,7 @@
 #include "runtime/life/handler.h"
 
-#include <errno.h>
 #include <pthread.h>
+#include <weft/base.h>
 
 int wf_handler_install(struct handler *handler, int signal, void (*ours)(int, siginfo_t *, void *))
 {

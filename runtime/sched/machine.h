@@ -60,7 +60,7 @@ struct machine {
 	struct stack *dead_stack; /* just left, for the scheduler to free */
 	const ucontext_t *interrupted;
 	_Atomic(const struct standstill *) standstill;
-	const struct registers *call_registers;
+	struct registers *call_registers;
 	_Atomic bool widened;
 	struct cpu_mask mask_before_widening;
 

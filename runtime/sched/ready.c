@@ -79,7 +79,7 @@ void wf_spill(struct proc *p, struct task *g)
 }
 
 /* A task that has waited long is in no cache, and misses cost far less together than one by one. */
-static void prefetch_stack(const struct task *g)
+HOT_INLINE void prefetch_stack(const struct task *g)
 {
 	if (!g->stack)
 		return;

@@ -1,10 +1,10 @@
 #include "runtime/stack/guard.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
+#include <weft/base.h>
 
 #include "numa/topology.h"
 

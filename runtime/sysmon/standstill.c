@@ -26,7 +26,14 @@ struct visitor {
 	void *arg;
 };
 
-static STATIC_TLS bool has_stopped_world;
+/* Out of line, so that no compiler keeps the address across a change of thread. */
+static __attribute__((noinline)) bool *has_stopped_world(void)
+{
+	static STATIC_TLS bool has;
+
+	__asm__ volatile("" ::: "memory");
+	return &has;
+}
 
 static bool stands_still(const struct machine *m)
 {
@@ -64,7 +71,7 @@ static bool halt_all(int64_t give_up_at)
 
 int weft_world_stop(void)
 {
-	if (has_stopped_world)
+	if (*has_stopped_world())
 		wf_fatal("weft_world_stop: the caller has already stopped the world");
 	if (!wf_visit_begin(PHASE_DRAINING))
 		return -ESRCH;
@@ -79,15 +86,15 @@ int weft_world_stop(void)
 		wf_procs_start();
 		wf_futex_wait(&never, 0, wf_now() + FIRST_PATIENCE_NS);
 	}
-	has_stopped_world = true;
+	*has_stopped_world() = true;
 	return 0;
 }
 
 void weft_world_start(void)
 {
-	if (!has_stopped_world)
+	if (!*has_stopped_world())
 		wf_fatal("weft_world_start: the caller has not stopped the world");
-	has_stopped_world = false;
+	*has_stopped_world() = false;
 	wf_procs_start();
 	weft_syscall_exit();
 	wf_visit_end();
@@ -130,9 +137,9 @@ int weft_world_each_task(int (*visit)(const weft_task_roots *task, void *arg), v
 	struct visitor visitor = {visit, arg};
 	int result = 0;
 
-	if (!has_stopped_world)
+	if (!*has_stopped_world())
 		wf_fatal("weft_world_each_task: the caller has not stopped the world");
-	wf_registers_save(&wf_call_registers);
+	wf_call_registers_save();
 	for (const struct machine *m = atomic_load(&wf_rt.machines); m && !result; m = m->next)
 		if (wf_task_of(m))
 			result = report_on_thread(&visitor, m);

@@ -96,7 +96,7 @@ void weft_syscall_exit(void)
 
 int weft_call_blocking(weft_fn *fn, void *arg)
 {
-	wf_registers_save(&wf_call_registers);
+	wf_call_registers_save();
 	wf_syscall_begin((const void *)fn);
 
 	int result = fn(arg);

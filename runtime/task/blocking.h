@@ -12,11 +12,20 @@
 /* weft_syscall_enter(), once the registers are saved. */
 void wf_syscall_begin(const void *site);
 
+/* Not by the thread-local's name: a compiler could keep its address across a change of thread. */
+HOT_INLINE void wf_call_registers_save(void)
+{
+	const struct machine *m = wf_self();
+
+	if (m)
+		wf_registers_save(m->call_registers);
+}
+
 /* As weft_syscall_enter(), for a call that is sure to wait. Inlined, so that its frame lasts. */
 void wf_long_call_announce(void);
 HOT_INLINE void wf_long_call_begin(void)
 {
-	wf_registers_save(&wf_call_registers);
+	wf_call_registers_save();
 	wf_long_call_announce();
 }
 
