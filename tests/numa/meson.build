@@ -5,3 +5,12 @@ suites += {
     'matrix': false,
   },
 }
+
+numa_suite = {
+  'sources': files('machines.c', 'nodes.c', 'placement.c', 'scratch.c', 'where.c'),
+  'matrix': false,
+}
+if wanted['tools']
+  numa_suite += {'depends': [weft_info], 'env': {'WEFT_INFO': weft_info.full_path()}}
+endif
+suites += {'numa': numa_suite}
