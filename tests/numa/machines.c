@@ -228,21 +228,19 @@ Test(mask, outside_membind_is_obeyed, .init = need_several_nodes)
 	run_in_task(&hurried, shuffle_bound);
 }
 
-/* The tests below use a real cgroup that the guest delegates: $WEFT_TEST_CGROUP/outer/inner. */
+/* The tests below each make two nested groups in a real one that the guest delegates. */
 static bool version_2;
 
 static void enter_groups(void)
 {
 	const char *delegated = getenv("WEFT_TEST_CGROUP");
+	char outer[] = "outer-XXXXXX";
 
 	if (!delegated)
 		cr_skip_test("no cgroup to change; ./dev test-numa has one");
 	CHECK(!chdir(delegated));
 	version_2 = !access("cgroup.controllers", F_OK);
-	/* Left by the last test, whose process has ended. */
-	rmdir("outer/inner");
-	rmdir("outer");
-	CHECK(!mkdir("outer", 0755) && !mkdir("outer/inner", 0755) && !chdir("outer"));
+	CHECK(mkdtemp(outer) && !chdir(outer) && !mkdir("inner", 0755));
 	if (version_2)
 		write_file("cgroup.subtree_control", "+cpu +cpuset");
 	write_file("inner/cgroup.procs", "%d", getpid());
@@ -319,7 +317,7 @@ TASK_TEST(cpuset, procs_and_memory_follow_it_while_running, .slice_ns = SHORT_SL
 	await_procs(1);
 	CHECK_EQ(weft_node_procs(last->node), 1);
 	shuffle_bound();
-	write_file("inner/cpuset.cpus", "\n");
+	write_file("inner/cpuset.cpus", "0-%d", last->id);
 	await_procs(count);
 	shuffle_tasks(WEFT_NODE_STRICT, check_at_home);
 }

@@ -7,7 +7,8 @@ suites += {
 }
 
 numa_suite = {
-  'sources': files('machines.c', 'nodes.c', 'placement.c', 'scratch.c', 'where.c'),
+  'sources': files('machines.c', 'nodes.c', 'placement.c', 'scratch.c', 'steals.c', 'where.c'),
+  'deps': [dependency('numa')],
   'matrix': false,
 }
 if wanted['tools']

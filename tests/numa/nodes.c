@@ -2,6 +2,7 @@
 #include "tests/numa/scratch.h"
 #include "tests/numa/where.h"
 
+#include <numa.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -195,6 +196,8 @@ Test(made_up, nodes_with_a_gap_get_procs_only_where_there_are_cpus)
 
 Test(made_up, nodes_need_not_include_zero)
 {
+	if (numa_max_possible_node() < 7)
+		cr_skip_test("libnuma sees no node past those that this kernel was built for");
 	make_node(4, -1, "10 20 20 20");
 	make_node(5, 1, "20 10 20 25");
 	make_node(6, -1, "20 20 10 20");

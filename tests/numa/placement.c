@@ -84,7 +84,7 @@ static int hold_a_proc(void *unused)
 	atomic_fetch_add(&arrived_on[running_node()], 1);
 	atomic_fetch_add(&arrived, 1);
 	while (atomic_load(&arrived) < weft_procs())
-		sched_yield();
+		give_host_a_turn();
 	return 0;
 }
 
@@ -111,42 +111,6 @@ TASK_TEST(placement, work_started_on_one_node_fills_the_others, .flags = WEFT_NO
 			CHECK_EQ(atomic_exchange(&arrived_on[nodes[i]], 0),
 				 weft_node_procs(nodes[i]));
 	}
-}
-
-static int compute(void *unused)
-{
-	(void)unused;
-	spin_for(20 * WEFT_MICROSECOND);
-	return 0;
-}
-
-/* Forks and joins tasks that are free to go anywhere, in proportion to the node's Ps. */
-static int fork_and_join(void *end)
-{
-	while (weft_now() < *(int64_t *)end) {
-		weft_group *group = weft_group_new(0);
-
-		for (int i = 8 * weft_node_procs(weft_node_current()); i--;)
-			CHECK_EQ(weft_group_go(group, compute, NULL), 0);
-		finish(group);
-	}
-	return 0;
-}
-
-TASK_TEST(placement, nine_steals_in_ten_are_local_under_balanced_load)
-{
-	int nodes[MOST_NODES], count = nodes_with_procs(nodes);
-	int64_t end = weft_after(WEFT_SECOND);
-	weft_group *group = weft_group_new(0);
-	uint64_t local, remote;
-
-	for (int i = 0; i < count; i++)
-		start_on(group, nodes[i], WEFT_NODE_STRICT, fork_and_join, &end);
-	finish(group);
-	weft_steal_counts(&local, &remote);
-	dprintf(2, "STEALS %lu %lu\n", local, remote);
-	CHECK_OP(local, >=, 50);
-	CHECK_OP(local, >=, 9 * remote);
 }
 
 static __attribute__((noinline)) void check_stack(int memory)

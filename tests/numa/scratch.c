@@ -28,7 +28,8 @@ void write_file(const char *path, const char *format, ...)
 
 	CHECK(fd >= 0);
 	va_start(arguments, format);
-	CHECK(vdprintf(fd, format, arguments) >= 0);
+	if (vdprintf(fd, format, arguments) < 0)
+		check_failed(__FILE__, __LINE__, path, errno, 0);
 	va_end(arguments);
 	close(fd);
 }

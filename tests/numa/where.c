@@ -159,3 +159,8 @@ void await_procs(int procs)
 	}
 	CHECK_EQ(weft_procs(), procs);
 }
+
+void give_host_a_turn(void)
+{
+	usleep(100);
+}

@@ -31,3 +31,9 @@ void shuffle_tasks(weft_placement placement, void (*check)(int node));
 
 /* Keeps the runtime busy until it has this many Ps. */
 void await_procs(int procs);
+
+/*
+ * A step of a busy wait that keeps the P, if there is no sysmon. It halts the emulated CPU, so that
+ * the one being waited for gets a real one.
+ */
+void give_host_a_turn(void);
