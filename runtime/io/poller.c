@@ -189,13 +189,17 @@ void wf_poller_flush(struct poller *from, struct poller *own, struct task_list *
 	if (unlikely(refusal == -EPERM || refusal == -ENOSYS))
 		choose(WEFT_NETPOLL_EPOLL, describe_refusal(refusal));
 
-	for (struct socket_request *next; first; first = next) {
+	int count = 0;
+
+	for (struct socket_request *next; first; first = next, count++) {
 		struct waiter *waiter = ((struct batched_request *)first)->waiter;
 
 		next = first->next;
 		WF_ASSERT(wf_wait_claim(waiter));
 		wf_wait_collect(ready, waiter, 0);
 	}
+	if (own && count)
+		wf_observe_batch(own, count);
 }
 
 /* Returns whether a wake was among the events. */

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/futex.h"
+#include "runtime/debug/observe.h"
 #include "runtime/life/cleanup.h"
 #include "runtime/life/crew.h"
 #include "runtime/life/phase.h"
@@ -87,7 +88,8 @@ static int build(void)
 	const weft_config *config = &wf_rt.config;
 	int error;
 
-	if ((error = explain(wf_nodes_make(), "read the topology")) ||
+	if ((error = wf_observe_start()) ||
+	    (error = explain(wf_nodes_make(), "read the topology")) ||
 	    (error = explain(wf_guards_start(), "prepare the stacks")) ||
 	    (error = explain(wf_overflow_start(), "handle SIGSEGV")) ||
 	    (error = explain(wf_preempt_start(), "handle the preemption signal")) ||
@@ -105,6 +107,7 @@ static void take_down(void)
 	wf_sysmon_stop();
 	wf_procs_stop();
 	wf_crew_dismiss();
+	wf_observe_stop();
 	wf_sysmon_free();
 	wf_procs_free();
 	wf_io_stop();
@@ -134,6 +137,8 @@ static void do_round(int64_t now)
 		ticks += PEEK(wf_rt.procs[i]->tick);
 	keeper.quiet =
 		!for_each_pool(wf_stack_pool_age) && !wf_spare_surplus() && ticks == keeper.ticks;
+	if (ticks == keeper.ticks)
+		wf_observe_lull();
 	keeper.ticks = ticks;
 	keeper.round_at = now + ROUND_NS;
 }

@@ -97,7 +97,9 @@ static void stop(void)
 	atomic_thread_fence(memory_order_seq_cst);
 	wf_task_each(cancel_task, &ready);
 	wf_ready_list(NULL, &ready);
+	wf_observe_awaiter(gettid());
 	wf_await_the_end();
+	wf_observe_awaiter(0);
 	wf_keeper_stop();
 	turn_off();
 }
@@ -107,6 +109,7 @@ static int run_first_task(void *arg)
 	struct first_task *first = arg;
 
 	first->result = first->fn(first->arg);
+	wf_observe_awaiter(0);
 	atomic_store(&first->done, true);
 	wf_futex_wake(&first->done, 1);
 	return 0;
@@ -125,6 +128,7 @@ int weft_run(const weft_config *config, weft_fn *fn, void *arg)
 
 	if (error)
 		return error;
+	wf_observe_awaiter(gettid());
 	error = weft_go_with(&(weft_task_options){.name = "main"}, run_first_task, &first);
 	if (error)
 		wf_report("cannot start the first task: %s", strerrordesc_np(-error));

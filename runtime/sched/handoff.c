@@ -125,6 +125,7 @@ void wf_step_aside(struct machine *m, enum seek why)
 {
 	struct proc *p = wf_disown(m);
 
+	wf_observe_parting(p, why == SEEK_RETURNING ? "gave way" : "preempted");
 	p->granted_tick = PEEK(p->tick);
 	wf_seek_proc(m, why);
 	wf_hand_off(p);
@@ -177,6 +178,7 @@ static void hand_off(struct proc *p, bool hogs_first)
 	struct summons stale_watcher = {0};
 	struct machine *heir = NULL;
 
+	wf_observe_parting(p, NULL);
 	p->now = wf_now();
 	wf_end_turn(p, p->now);
 	wf_poller_flush(&p->poller, wf_self() ? &p->poller : NULL, &flushed);

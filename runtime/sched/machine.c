@@ -1,5 +1,6 @@
 /* How an M sleeps, and how it gains and loses a P. All of it goes through one futex word. */
 #include "base/futex.h"
+#include "runtime/debug/observe.h"
 #include "runtime/sched/pin.h"
 #include "runtime/sched/proc.h"
 
@@ -33,6 +34,7 @@ void wf_grant(struct machine *m, struct proc *p)
 {
 	if (unlikely(PEEK(m->pin_id) != p->pin_id))
 		wf_pin(m, p);
+	wf_observe_grant(p, m);
 	m->proc = p;
 	BUMP(p->tick, 1);
 	/* Shows sysmon a whole M; pairs with the load in wf_holder(). */

@@ -50,6 +50,7 @@ struct machine {
 	/* Written by the thread. */
 	struct task *task;
 	int *errno_at;
+	struct sampler sampler;
 	struct exceptions *exceptions; /* NULL in a program without C++ */
 	_Atomic uint32_t calls;        /* announced calls so far */
 	_Atomic(const void *) call_site;
@@ -71,6 +72,7 @@ struct machine {
 
 	/* Whoever grants it a P. */
 	_Atomic uint32_t pin_id;
+	struct absence absence;
 	/* Counts its locked task's parking and readying; the second to come asks for a P. */
 	_Atomic uint32_t arrivals;
 	_Atomic bool retiring;

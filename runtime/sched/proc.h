@@ -119,6 +119,7 @@ struct proc {
 	alignas(CACHE_LINE) struct observation seen;
 
 	alignas(CACHE_LINE) struct wheel timers;
+	alignas(CACHE_LINE) struct probe probe;
 };
 
 /* Tasks that any P may take. Written under the node's lock. */

@@ -1,6 +1,7 @@
 /* Putting runnable tasks where a P will find them. */
 #pragma once
 
+#include "runtime/debug/observe.h"
 #include "runtime/sched/idle.h"
 
 /* Queues tasks on their own nodes, or asks for Ps for their locked threads. Any thread. */
@@ -20,6 +21,7 @@ HOT_INLINE void wf_queue(struct proc *p, struct task *g, memory_order order)
 /* Queues a runnable task. It runs next on the caller's P, unless another is due to. */
 HOT_INLINE void wf_ready(struct machine *m, struct task *g)
 {
+	wf_observe_ready(m, g);
 	if (unlikely(!m || g->route != m->proc->route)) {
 		wf_send_one_home(g);
 		return;

@@ -53,6 +53,7 @@ HOT_INLINE void *wf_take_context(struct stack *stack)
 
 HOT_INLINE void wf_begin_run(struct machine *m, struct task *g)
 {
+	wf_observe_run(m, g);
 	BUMP(m->proc->tick, 1);
 	wf_task_move(g, TASK_RUNNABLE, TASK_RUNNING);
 	m->task = g;
@@ -74,6 +75,7 @@ HOT_INLINE void *wf_successor(struct machine *m, struct task *next)
 		wf_begin_run(m, next);
 		return context;
 	}
+	wf_observe_pause(m);
 	m->task = NULL;
 	m->chosen = next;
 	return PEEK(m->scheduler_sp);

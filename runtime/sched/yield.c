@@ -24,6 +24,7 @@ static __attribute__((noinline)) struct machine *yield_slowly(struct machine *m)
 		return m;
 	}
 	wf_task_move(g, TASK_RUNNING, TASK_RUNNABLE);
+	wf_observe_ready(m, g);
 	if (g->route == m->proc->route)
 		m->yielded = g;
 	else
@@ -41,6 +42,7 @@ HOT_INLINE struct machine *yield(struct machine *m)
 	if (unlikely(g->route != p->route || wf_chores_due(p) || !wf_runq_has_work(&p->runq)))
 		return yield_slowly(m);
 	wf_task_move(g, TASK_RUNNING, TASK_RUNNABLE);
+	wf_observe_ready(m, g);
 	wf_queue(p, g, memory_order_release);
 	return wf_switch(m, stack, wf_runq_take(&p->runq));
 }

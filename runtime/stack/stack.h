@@ -12,6 +12,7 @@
 
 #include "base/list.h"
 #include "base/lock.h"
+#include "runtime/debug/probe.h"
 
 enum {
 	GUARD_SIZE = 64 << 10,
@@ -42,6 +43,7 @@ struct stack {
 	struct chunk *chunk;
 	char *low;           /* the end of the guard */
 	uint32_t guard_slot; /* under the lock of the floating guards; 0 if the guard is away */
+	struct absence absence;
 };
 
 struct stack_pool {

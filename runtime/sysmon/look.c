@@ -182,6 +182,7 @@ static bool free_if_blocked(struct proc *p, struct look *look)
 		look->suspicious |= where == IN_SYSCALL && demand_for(p);
 		return false;
 	}
+	wf_observe_blocked(p, m, where == IN_SYSCALL);
 	if (where == IN_SYSCALL) {
 		wf_note_blocking_site(site);
 		wf_hand_off(p);
@@ -209,6 +210,7 @@ static bool interrupt(struct proc *p, struct look *look)
 	ask_to_give_way(p);
 	if (!revoke_from_holder(p, true))
 		return false;
+	wf_observe_parting(p, "preempted");
 	POKE(m->slice_used, p->seen.ran_ns);
 	p->granted_tick = 0;
 	wf_seek_proc(m, has_slice_left ? SEEK_INTERRUPTED : SEEK_PREEMPTED);
@@ -263,6 +265,7 @@ static bool judge(struct proc *p, struct look *look, bool all_stuck)
 		return true;
 	if (!is_hog(p))
 		return false;
+	wf_observe_hog(p);
 
 	enum demand demand = demand_for(p);
 	int64_t turn_ends = end_of_turn(p, demand, all_stuck);

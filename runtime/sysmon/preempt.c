@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "runtime/debug/observe.h"
 #include "runtime/life/handler.h"
 #include "runtime/sched/gate.h"
 
@@ -17,6 +18,8 @@ static void on_signal(int signal, siginfo_t *info, void *context)
 {
 	struct machine *m = wf_self();
 
+	if (wf_observe_signal(info, context))
+		return;
 	if (m && PEEK(m->where) == IN_TASK && !PEEK(m->task->sections) && PEEK(m->attention)) {
 		m->interrupted = context;
 		wf_pass_gate(m);

@@ -30,6 +30,7 @@ static SLOW_PATH void release(struct machine *m)
 	int saved_errno = *m->errno_at;
 
 	atomic_fetch_add_explicit(&wf_rt.hand_offs, 1, memory_order_relaxed);
+	wf_observe_parting(m->proc, "blocking call");
 	wf_hand_off(wf_disown(m));
 	m->released_at = wf_now();
 	*m->errno_at = saved_errno;

@@ -62,8 +62,9 @@ struct task {
 	_Atomic uint16_t sections; /* depth of weft_preempt_disable() */
 	weft_fn *fn;
 	void *arg;
-	uint64_t id;
+	int64_t stamp; /* 0 unless this wait for a P is being timed */
 
+	uint64_t id;
 	char *name;
 	const void *origin; /* the code that started it */
 	uint16_t node;      /* where it runs when readied */

@@ -143,6 +143,7 @@ HOT_INLINE void wf_wait_collect(struct task_list *ready, struct waiter *waiter, 
 {
 	waiter->result = result;
 	wf_task_move(wf_waiting_task(waiter), TASK_WAITING, TASK_RUNNABLE);
+	wf_observe_ready(wf_self(), wf_waiting_task(waiter));
 	wf_task_list_push(ready, wf_waiting_task(waiter));
 }
 
