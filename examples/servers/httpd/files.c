@@ -125,7 +125,7 @@ static int copy_body(struct client *client, int file, off_t size)
 	for (off_t done = 0; !error && done < size; done += COPY_STEP) {
 		size_t step = size - done < COPY_STEP ? (size_t)(size - done) : COPY_STEP;
 
-		client->deadline = weft_after(client->site->timeout_ns);
+		renew_deadline(client);
 		if (weft_pread(file, piece, step, done, client->deadline) != (ssize_t)step)
 			error = -EIO;
 		else
@@ -146,7 +146,7 @@ static int send_body(struct client *client, int file, off_t size)
 				      (size_t)size - done, &sent, client->deadline);
 		if (error == -ETIMEDOUT && sent)
 			error = 0;
-		client->deadline = weft_after(client->site->timeout_ns);
+		renew_deadline(client);
 	}
 	return error;
 }

@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 /* A body means nothing to GET or HEAD. It is read only to find the next request. */
 enum {
@@ -10,6 +9,9 @@ enum {
 	LONGEST_HEAD = 32 * 1024,
 	LONGEST_BODY = 1024 * 1024
 };
+
+/* The bit that tells ASCII's cases apart. */
+#define LOWER_CASE 0x20
 
 static int refuse(struct request *request, int status)
 {
@@ -49,8 +51,9 @@ static int on_field(llhttp_t *parser, const char *piece, size_t length)
 {
 	struct request *request = parser->data;
 
-	if (request->field_length + length < sizeof request->field)
-		memcpy(request->field + request->field_length, piece, length);
+	if (request->field_length + length <= sizeof request->field)
+		for (size_t i = 0; i < length; i++)
+			request->field[request->field_length + i] = (char)(piece[i] | LOWER_CASE);
 	request->field_length += length;
 	return 0;
 }
@@ -59,8 +62,8 @@ static int on_field_end(llhttp_t *parser)
 {
 	struct request *request = parser->data;
 
-	request->hosts +=
-		request->field_length == strlen("host") && !strcasecmp(request->field, "host");
+	request->hosts += request->field_length == sizeof request->field &&
+			  !memcmp(request->field, "host", sizeof request->field);
 	request->field_length = 0;
 	return 0;
 }
@@ -122,14 +125,24 @@ static bool parse(struct request *request, weft_reader *reader, const char *data
 	return outcome == HPE_OK && request->begun;
 }
 
+/* Field by field, since clearing the whole struct takes as long as parsing a header. */
+static void reset(struct request *request)
+{
+	request->begun = request->head_only = request->keep_alive = request->old = false;
+	request->refusal = 0;
+	request->in_body = false;
+	request->head_bytes = request->body_bytes = request->field_length = request->hosts = 0;
+	request->target_length = 0;
+	llhttp_init(&request->parser, HTTP_REQUEST, &callbacks);
+	request->parser.data = request;
+}
+
 int request_read(struct request *request, weft_reader *reader, int64_t deadline)
 {
 	ssize_t held;
 	char *data;
 
-	*request = (struct request){.target = request->target, .target_room = request->target_room};
-	llhttp_init(&request->parser, HTTP_REQUEST, &callbacks);
-	request->parser.data = request;
+	reset(request);
 	do
 		held = weft_reader_peek(reader, 1, &data, deadline);
 	while (held > 0 && parse(request, reader, data, (size_t)held));

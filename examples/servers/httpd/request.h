@@ -15,7 +15,7 @@ struct request {
 	/* The parser's own. */
 	bool in_body;
 	size_t head_bytes, body_bytes, field_length, hosts;
-	char field[sizeof "host"];
+	char field[sizeof "host" - 1]; /* in lower case, if it fits */
 
 	size_t target_length;
 	char *target; /* a string, as in "/a%20b?c" */

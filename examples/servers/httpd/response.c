@@ -3,6 +3,23 @@
 #include <stdio.h>
 #include <string.h>
 
+enum {
+	LONGEST_TYPE = 128
+};
+
+/* The coarse clock moves at least 100 times a second. */
+#define COARSE_STEP_NS (10 * WEFT_MILLISECOND)
+
+/* The coarse clock is several times cheaper than weft_now(), and this runs for every request. */
+void renew_deadline(struct client *client)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+	client->deadline =
+		now.tv_sec * WEFT_SECOND + now.tv_nsec + COARSE_STEP_NS + client->site->timeout_ns;
+}
+
 static const char *status_text(int status)
 {
 	switch (status) {
@@ -35,6 +52,14 @@ static const char *status_text(int status)
 	}
 }
 
+/* Inlined, this copies a literal with no call. In strict C, stpcpy() is always a call. */
+static inline char *put_text(char *at, const char *text)
+{
+	size_t length = strlen(text);
+
+	return (char *)memcpy(at, text, length) + length;
+}
+
 static char *put_date(char *at, struct client *client)
 {
 	time_t now = time(NULL);
@@ -44,7 +69,8 @@ static char *put_date(char *at, struct client *client)
 		strftime(client->date, sizeof client->date, "%a, %d %b %Y %H:%M:%S GMT", &parts);
 		client->dated = now;
 	}
-	return mempcpy(at, client->date, sizeof client->date - 1);
+	memcpy(at, client->date, sizeof client->date);
+	return at + sizeof client->date - 1;
 }
 
 static char *put_number(char *at, uint64_t number)
@@ -65,23 +91,24 @@ int respond_head(struct client *client, int status, const char *type, uint64_t l
 		 const char *fields)
 {
 	struct request *request = &client->request;
-	char head[320], *at = head;
+	char head[192 + LONGEST_TYPE], *at = head;
+	size_t type_length = strlen(type);
 
+	if (type_length > LONGEST_TYPE)
+		return -EINVAL;
 	if (weft_conn_draining(client->conn))
 		request->keep_alive = false;
-	at = stpcpy(stpcpy(at, "HTTP/1.1 "), status_text(status));
-	at = put_date(stpcpy(at, "\r\nDate: "), client);
-	at = put_number(stpcpy(at, "\r\nContent-Length: "), length);
-	at = memccpy(stpcpy(at, "\r\nContent-Type: "), type, '\0', 128);
-	if (!at)
-		return -EINVAL;
-	at--;
+	at = put_text(at, "HTTP/1.1 ");
+	at = status == 200 ? put_text(at, "200 OK") : put_text(at, status_text(status));
+	at = put_date(put_text(at, "\r\nDate: "), client);
+	at = put_number(put_text(at, "\r\nContent-Length: "), length);
+	at = mempcpy(put_text(at, "\r\nContent-Type: "), type, type_length);
 	if (!request->keep_alive)
-		at = stpcpy(at, "\r\nConnection: close");
+		at = put_text(at, "\r\nConnection: close");
 	else if (request->old)
-		at = stpcpy(at, "\r\nConnection: keep-alive");
+		at = put_text(at, "\r\nConnection: keep-alive");
 	if (!*fields)
-		return put(client, head, (size_t)(stpcpy(at, "\r\n\r\n") - head));
+		return put(client, head, (size_t)(put_text(at, "\r\n\r\n") - head));
 	return weft_writer_printf(client->writer, client->deadline, "%.*s\r\n%s\r\n",
 				  (int)(at - head), head, fields);
 }

@@ -21,6 +21,9 @@ struct client {
 	char date[sizeof "Thu, 01 Jan 1970 00:00:00 GMT"];
 };
 
+/* Gives the client the site's timeout, from now. */
+void renew_deadline(struct client *client);
+
 /* Starts a response, whose body must then be length bytes. fields is whole lines, or "". */
 int respond_head(struct client *client, int status, const char *type, uint64_t length,
 		 const char *fields);
