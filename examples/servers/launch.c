@@ -1,6 +1,5 @@
 #include "launch.h"
 
-#include <ctype.h>
 #include <err.h>
 #include <getopt.h>
 #include <limits.h>
@@ -17,44 +16,52 @@ enum {
 
 static const char common_help[] =
 	"  --max-connections N  serve at most N at once; others wait (default: no limit)\n"
-	"  --drain SECONDS      time to finish after SIGTERM or SIGINT (default: 20)\n"
+	"  --drain TIME         time to finish after SIGTERM or SIGINT (default: 20s)\n"
 	"  --help               show this text\n"
 	"\n"
-	"ADDRESS is host:port, [v6]:port, :port or unix:path. Port 0 picks a free port.\n";
+	"ADDRESS is host:port, [v6]:port, :port or unix:path. Port 0 picks a free port.\n"
+	"Numbers take units: 10k, 500ms, 2m.\n";
 
 static weft_serve_options options = {.size = sizeof options, .flags = WEFT_SERVE_SIGNALS};
 
-static char *skip_spaces(char *text)
+struct unit {
+	const char *name;
+	double scale;
+};
+
+/* Reads a number and one of the units, which end with a NULL name. Returns 0 for anything else. */
+static double read_quantity(const char *text, const struct unit *units)
 {
-	while (isspace((unsigned char)*text))
-		text++;
-	return text;
+	char *rest, name[8] = "", surplus;
+	double number = strtod(text, &rest);
+
+	if (sscanf(rest, "%7s %c", name, &surplus) == 2)
+		return 0;
+	for (; units->name; units++)
+		if (!strcasecmp(name, units->name))
+			return number * units->scale;
+	return 0;
 }
 
 int64_t read_seconds(const char *option, const char *text)
 {
-	char *unit;
-	double seconds = strtod(text, &unit);
+	static const struct unit units[] = {{"ms", 0.001}, {"", 1},     {"s", 1}, {"m", 60},
+					    {"min", 60},   {"h", 3600}, {0}};
+	double seconds = read_quantity(text, units);
 
-	unit = skip_spaces(unit);
-	if (!strncasecmp(unit, "ms", 2)) {
-		seconds /= 1000;
-		unit += 2;
-	} else if (!strncasecmp(unit, "s", 1)) {
-		unit++;
-	}
-	if (*skip_spaces(unit) || !(seconds >= 0.001 && seconds <= 1e6))
-		errx(EXIT_USAGE, "--%s takes a time from 1ms to 1000000s, not \"%s\"", option,
-		     text);
+	if (!(seconds >= 0.001 && seconds <= 240 * 3600))
+		errx(EXIT_USAGE, "--%s takes a time from 1ms to 240h, such as 2.5s, not \"%s\"",
+		     option, text);
 	return (int64_t)(seconds * (double)WEFT_SECOND);
 }
 
 static unsigned read_count(const char *option, const char *text)
 {
-	char *end;
-	long long count = strtoll(text, &end, 10);
+	static const struct unit units[] = {{"", 1}, {"k", 1e3}, {"m", 1e6}, {0}};
+	/* The nudge keeps a product such as 4.35k from falling a hair short. */
+	double count = read_quantity(text, units) + 1e-6;
 
-	if (*skip_spaces(end) || count < 1 || count > INT_MAX)
+	if (!(count >= 1 && count <= INT_MAX) || count - (unsigned)count > 1e-3)
 		errx(EXIT_USAGE, "--%s takes a whole number from 1 up, not \"%s\"", option, text);
 	return (unsigned)count;
 }

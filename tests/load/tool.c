@@ -22,18 +22,20 @@ Test(load, quantities_are_read_as_people_type_them)
 		const char *text;
 		double value; /* or -1 if it is refused */
 	} cases[] = {
-		{QUANTITY_COUNT, "10k", 1e4},     {QUANTITY_COUNT, " 10,000\r\n", 1e4},
-		{QUANTITY_COUNT, "1.5M", 1.5e6},  {QUANTITY_COUNT, "1e3", 1e3},
-		{QUANTITY_COUNT, "1,5", -1},      {QUANTITY_COUNT, "-1", -1},
-		{QUANTITY_COUNT, "nan", -1},      {QUANTITY_COUNT, "0x10", -1},
-		{QUANTITY_COUNT, "", -1},         {QUANTITY_COUNT, "1.2.3", -1},
-		{QUANTITY_BYTES, "4KiB", 4096},   {QUANTITY_BYTES, "4 kb", 4096},
-		{QUANTITY_BYTES, "1g", 0x1p30},   {QUANTITY_BYTES, "4s", -1},
-		{QUANTITY_TIME, "1.5s", 1.5e9},   {QUANTITY_TIME, "2", 2e9},
-		{QUANTITY_TIME, "250MS", 2.5e8},  {QUANTITY_TIME, "2m", 120e9},
-		{QUANTITY_TIME, "5\u00b5s", 5e3}, {QUANTITY_TIME, "1m30s", -1},
-		{QUANTITY_RATE, "10K/s", 1e4},    {QUANTITY_RATE, "30 / min", 0.5},
-		{QUANTITY_RATE, "5/day", -1},     {QUANTITY_PERCENT, "30%", 30},
+		{QUANTITY_COUNT, "10k", 1e4},      {QUANTITY_COUNT, " 10,000\r\n", 1e4},
+		{QUANTITY_COUNT, "1.5M", 1.5e6},   {QUANTITY_COUNT, "1e3", 1e3},
+		{QUANTITY_COUNT, "1,5", -1},       {QUANTITY_COUNT, "-1", -1},
+		{QUANTITY_COUNT, "nan", -1},       {QUANTITY_COUNT, "0x10", -1},
+		{QUANTITY_COUNT, "", -1},          {QUANTITY_COUNT, "1.2.3", -1},
+		{QUANTITY_BYTES, "4KiB", 4096},    {QUANTITY_BYTES, "4 kb", 4096},
+		{QUANTITY_BYTES, "1g", 0x1p30},    {QUANTITY_BYTES, "4s", -1},
+		{QUANTITY_TIME, "1.5s", 1.5e9},    {QUANTITY_TIME, "2", 2e9},
+		{QUANTITY_TIME, "250MS", 2.5e8},   {QUANTITY_TIME, "2m", 120e9},
+		{QUANTITY_TIME, "5\u00b5s", 5e3},  {QUANTITY_TIME, "1m30s", 90e9},
+		{QUANTITY_TIME, "1h 1 s", 3601e9}, {QUANTITY_TIME, "1h30", -1},
+		{QUANTITY_TIME, "1s1m", -1},       {QUANTITY_TIME, "1 5ms", -1},
+		{QUANTITY_RATE, "10K/s", 1e4},     {QUANTITY_RATE, "30 / min", 0.5},
+		{QUANTITY_RATE, "5/day", -1},      {QUANTITY_PERCENT, "30%", 30},
 	};
 
 	for (size_t i = 0; i < COUNT_OF(cases); i++) {

@@ -317,12 +317,18 @@ class Proxy(Case):
 
 
 class CommandLine(Case):
+    def test_numbers_take_units(self) -> None:
+        server = Server(self, "kv", "--drain", " 1.5 MIN ", "--max-connections=4.35k")
+        self.assertEqual(server.ask(b"PING\n"), b"+PONG\r\n")
+
     def test_mistakes_are_named(self) -> None:
         for command, cause in [
             ("kv", "usage: kv ADDRESS"),
             ("kv 127.0.0.1", "port"),
             ("kv 127.0.0.1:0 --drain soon", "--drain takes a time"),
             ("kv 127.0.0.1:0 --max-connections -1", "--max-connections takes a whole number"),
+            ("kv 127.0.0.1:0 --max-connections 1.5", "--max-connections takes a whole number"),
+            ("kv 127.0.0.1:0 --drain nan", "--drain takes a time"),
             ("proxy 127.0.0.1:0 127.0.0.1:99999", "bad upstream"),
             ("httpd 127.0.0.1:0 /dev/null", "Not a directory"),
         ]:

@@ -81,9 +81,34 @@ static const char *read_number(const char *text, double *value)
 	return length && !*end ? text : NULL;
 }
 
+/* Reads a time in one unit, or in several that fall, as in "1h 30m". Then each must be named. */
+static bool parse_time(const char *text, double *value)
+{
+	double last_scale = 0, part;
+
+	for (*value = 0; (text = read_number(text, &part));) {
+		size_t length = strcspn(text, "0123456789");
+		double scale = scale_of(times, text, length);
+		const char *name = text;
+		bool alone = last_scale == 0 && !text[length];
+
+		if (scale == 0 || (last_scale > 0 && scale >= last_scale) ||
+		    (!alone && !trim(&name, length)))
+			return false;
+		*value += part * scale;
+		last_scale = scale;
+		text += length;
+		if (!*text)
+			return true;
+	}
+	return false;
+}
+
 bool parse_quantity(const char *text, enum quantity kind, double *value)
 {
 	trim(&text, strlen(text));
+	if (kind == QUANTITY_TIME)
+		return parse_time(text, value);
 
 	const char *unit = read_number(text, value);
 

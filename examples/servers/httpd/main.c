@@ -13,7 +13,7 @@ static const char usage[] =
 	"\n"
 	"  --cert FILE          serve HTTPS, with this PEM certificate and its chain\n"
 	"  --key FILE           its private key (default: in the certificate's file)\n"
-	"  --timeout SECONDS    time for a request to arrive or a response to move (default: 10)\n";
+	"  --timeout TIME       for a request to arrive or a response to move (default: 10s)\n";
 
 static struct site site;
 
