@@ -1,7 +1,7 @@
 #include "numa/topology.h"
 
-#include <errno.h>
 #include <sched.h>
+#include <weft/base.h>
 
 bool wf_affinity_get(pid_t thread, struct cpu_mask *mask)
 {

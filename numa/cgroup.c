@@ -9,8 +9,8 @@
 #include "numa/text.h"
 #include "numa/topology.h"
 
-#include <errno.h>
 #include <string.h>
+#include <weft/base.h>
 
 #define V1_QUOTA "/cpu.cfs_quota_us"
 #define V1_PERIOD "/cpu.cfs_period_us"

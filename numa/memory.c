@@ -1,11 +1,11 @@
 /* Memory policies, by system call: libnuma's wrappers allocate, and print when refused. */
 #include "numa/hardware.h"
 
-#include <errno.h>
 #include <linux/mempolicy.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+#include <weft/base.h>
 
 /* The kernel takes one bit fewer than it is told. */
 #define NODE_BITS (MAX_NODES + 1UL)

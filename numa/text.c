@@ -1,10 +1,10 @@
 #include "numa/text.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+#include <weft/base.h>
 
 int wf_read_numbers(const char *path, uint64_t *numbers, int count)
 {
