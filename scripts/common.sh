@@ -73,11 +73,11 @@ configure() {
 	printf '%s\n' "$state" >"$folder/configured"
 }
 
-# compile FOLDER [TARGET...]: shows progress on a terminal, and elsewhere only failures.
+# compile FOLDER [TARGET...]: shows progress on a terminal, and elsewhere only warnings and failures.
 compile() {
 	if [[ -t 1 ]]; then
 		ninja -C "$@"
 	else
-		quietly ninja -j "$(nproc)" -C "$@"
+		ninja -j "$(nproc)" -k 0 -C "$@" | sed -E '/^(\[[0-9]+\/[0-9]+\] |ninja: (Entering|no work))/d'
 	fi
 }

@@ -40,6 +40,8 @@ foreach name, suite : suites
     c_args: suite.get('c_args', []),
     include_directories: private_includes,
     link_with: test_support,
+    # A test may stand in for a library's function, which link-time optimisation would drop.
+    export_dynamic: true,
     dependencies: [criterion_dep, weft_dep] + suite.get('deps', []),
   )
   foreach suffix, settings : suite.get('matrix', true) ? matrix : {'': {}}
