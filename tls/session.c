@@ -148,8 +148,7 @@ static int shake_hands(weft_tls *tls, int64_t deadline)
 
 		int error = flush(tls, outcome < 0 ? 0 : deadline);
 
-		/* A peer that sent its data and left, without the session tickets, is still read.
-		 */
+		/* A peer that sent its data and left without the session tickets is still read. */
 		if (!outcome && (!error || error == -EPIPE || error == -ECONNRESET))
 			return establish(tls);
 		if (outcome < 0 || outcome == PEER_FINISHED)
@@ -239,6 +238,8 @@ static int encrypt_step(weft_tls *tls, const char *buf, size_t len)
 
 	if (!error && tls->shut_down)
 		error = -EPIPE;
+	if (!error && !wf_wire_expect(&tls->wire, len))
+		error = -ENOMEM;
 	if (!error && !SSL_write_ex(tls->ssl, buf, len, &count))
 		error = record_failure(tls);
 	leave_engine(tls);

@@ -9,6 +9,9 @@
 /* Far above any handshake. Stops a peer that provokes replies and never reads them. */
 #define MOST_QUEUED ((size_t)1024 * 1024)
 
+/* An output buffer beyond this is freed once it is sent, so that idle sessions stay small. */
+#define LARGEST_KEPT ((size_t)SSL3_RT_MAX_PACKET_SIZE)
+
 static int give_received(BIO *bio, char *buf, size_t len, size_t *given)
 {
 	struct byte_queue *queue = &((struct wire *)BIO_get_data(bio))->received;
@@ -89,14 +92,33 @@ int wf_wire_receive(struct wire *wire, int64_t deadline)
 	return 0;
 }
 
+bool wf_wire_expect(struct wire *wire, size_t len)
+{
+	size_t records = len / SSL3_RT_MAX_PLAIN_LENGTH + 1;
+	size_t overhead = SSL3_RT_HEADER_LENGTH + SSL3_RT_SEND_MAX_ENCRYPTED_OVERHEAD;
+
+	return reserve(&wire->queued, wire->queued.end + len + records * overhead);
+}
+
+static void trim_spent(struct byte_queue *queue)
+{
+	if (queue->capacity > LARGEST_KEPT) {
+		free(queue->data);
+		*queue = (struct byte_queue){0};
+	}
+}
+
 bool wf_wire_take_queued(struct wire *wire)
 {
 	struct byte_queue spent = wire->sending;
 
 	if (spent.start < spent.end)
 		return true;
-	if (!wire->queued.end)
+	if (!wire->queued.end) {
+		trim_spent(&wire->queued);
+		trim_spent(&wire->sending);
 		return false;
+	}
 	wire->sending = wire->queued;
 	wire->queued = (struct byte_queue){.data = spent.data, .capacity = spent.capacity};
 	return true;

@@ -16,8 +16,7 @@ struct byte_queue {
 
 struct wire {
 	weft_byte_stream transport;
-	/* Only the task that may read: filled by it when empty, and emptied by its OpenSSL calls.
-	 */
+	/* Only the task that may read: filled by it when empty, emptied by its OpenSSL calls. */
 	struct byte_queue received;
 	/* Under the session's engine lock: what OpenSSL has produced. */
 	struct byte_queue queued;
@@ -30,6 +29,9 @@ BIO_METHOD *wf_wire_method_new(void);
 
 /* Reads from the transport once. Returns 0, -ECONNABORTED at its end, or -errno. */
 int wf_wire_receive(struct wire *wire, int64_t deadline);
+
+/* Makes room for the records that len bytes will become. Returns false if memory is short. */
+bool wf_wire_expect(struct wire *wire, size_t len);
 
 /* Starts sending what is queued, once the last lot has gone. Returns false if there is none. */
 bool wf_wire_take_queued(struct wire *wire);

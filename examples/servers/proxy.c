@@ -32,8 +32,7 @@ static int forward(void *arg)
 
 	if (!error)
 		return weft_shutdown(way->to, SHUT_WR);
-	/* A broken destination may have had last words. The other task reads them, and then ends.
-	 */
+	/* A broken destination may have had last words. The other task reads them, then ends. */
 	if (!is_broken(way->to))
 		weft_group_cancel(way->both);
 	return error;

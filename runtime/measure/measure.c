@@ -145,8 +145,7 @@ static void finish_figures(struct run *run, const struct stopwatch *watch)
 	weft_measurement *figures = &run->totals.figures;
 	const struct pace *pace = &run->pace;
 	bool paced = pace->interval > 0;
-	/* The last operation of an open loop has its whole interval, or the rate would seem high.
-	 */
+	/* An open loop's last operation has its whole interval, or the rate would seem high. */
 	int64_t end =
 		paced && !figures->interrupted ? pace->end : LESSER(pace->end, watch->stopped);
 

@@ -1,3 +1,4 @@
+#include <malloc.h>
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 #include <string.h>
@@ -284,6 +285,29 @@ TASK_TEST(tls, streams_run_both_ways_at_once_beside_failing_handshakes)
 	for (int i = 0; i < PAIRS; i++)
 		part(pairs[i]);
 	weft_tls_context_free(older);
+}
+
+static void pass_bytes(struct pair pair, size_t count)
+{
+	static char bytes[64 * 1024];
+
+	CHECK_EQ(weft_tls_write(pair.server, bytes, count, NULL, SOON), 0);
+	for (ssize_t got; count; count -= (size_t)got)
+		CHECK((got = weft_tls_read(pair.client, bytes, count, SOON)) > 0);
+}
+
+TASK_TEST(tls, session_keeps_no_buffer_of_a_long_write)
+{
+	struct pair pair = established();
+
+	pass_bytes(pair, 1);
+
+	size_t before = mallinfo2().uordblks;
+
+	pass_bytes(pair, 60000);
+	pass_bytes(pair, 60000);
+	CHECK_OP(mallinfo2().uordblks, <, before + 30000);
+	part(pair);
 }
 
 TASK_TEST(tls, cut_or_altered_stream_is_never_taken_for_a_whole_one)

@@ -7,9 +7,11 @@
 #include <string.h>
 #include <strings.h>
 
-/* Below this, one write of the head and the body together beats a sendfile() after the head. */
 enum {
-	COPY_STEP = 16 * 1024
+	/* Up to this, one write of the head and the body beats a sendfile() after the head. */
+	SMALL_BODY = 16 * 1024,
+	/* Each write wakes the client, which costs more than encrypting a TLS record. */
+	COPY_STEP = 64 * 1024
 };
 
 static const char index_name[] = "index.html";
@@ -119,7 +121,7 @@ static int redirect_to_directory(struct client *client, const char *path)
 
 static int copy_body(struct client *client, int file, off_t size)
 {
-	char *piece = malloc(COPY_STEP);
+	char *piece = malloc(size < COPY_STEP ? (size_t)size + 1 : COPY_STEP);
 	int error = piece ? 0 : -ENOMEM;
 
 	for (off_t done = 0; !error && done < size; done += COPY_STEP) {
@@ -165,7 +167,7 @@ static int respond_open_file(struct client *client, const char *path, const char
 	error = respond_head(client, 200, type_of(name), (uint64_t)info.st_size, "");
 	if (error || client->request.head_only)
 		return error;
-	if (client->site->tls || info.st_size <= COPY_STEP)
+	if (client->site->tls || info.st_size <= SMALL_BODY)
 		return copy_body(client, file, info.st_size);
 	return send_body(client, file, info.st_size);
 }
@@ -183,8 +185,7 @@ int respond_file(struct client *client, const char *path)
 	if (!length || name[length - 1] == '/')
 		memcpy(name + length, index_name, sizeof index_name);
 
-	/* The kernel keeps the path, with its links, under the root. A FIFO must not make us wait.
-	 */
+	/* The kernel keeps the path and its links under the root. A FIFO must not make us wait. */
 	int file = weft_open_beneath(client->site->root, name, O_RDONLY | O_NONBLOCK, 0,
 				     client->deadline);
 
