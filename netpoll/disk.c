@@ -1,6 +1,5 @@
 #include "netpoll/disk.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <sched.h>
@@ -8,6 +7,7 @@
 #include <sys/eventfd.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+#include <weft/base.h>
 
 #include "base/report.h"
 

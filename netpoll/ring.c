@@ -1,10 +1,10 @@
 #include "netpoll/ring.h"
 
-#include <errno.h>
 #include <liburing.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <sys/socket.h>
+#include <weft/base.h>
 
 #include "base/report.h"
 
