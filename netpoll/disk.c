@@ -11,7 +11,11 @@
 
 #include "base/report.h"
 
-#define SUBMISSION_ENTRIES 256
+/*
+ * The device sees nothing of a submission until the kernel has prepared all of it, and may be idle
+ * meanwhile. So a long queue goes in short runs.
+ */
+#define SUBMISSION_ENTRIES 8
 /* Room for every operation, a cancel of each, and wakes. */
 #define COMPLETION_ENTRIES (4 * DISK_RING_DEPTH)
 /* Syncs, renames and the like each hold a kernel thread while they wait. The rest queue. */
