@@ -11,6 +11,7 @@
 
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/report.h"
 #include "netpoll/events.h"
 #include "runtime/io/batch.h"
@@ -230,9 +231,28 @@ void wf_poller_collect(struct poller *poller, struct task_list *ready)
 		wf_poller_wake(poller);
 }
 
+/* Returns whether the sleep is no longer needed. */
+static bool linger(struct poller *poller, int64_t deadline, struct task_list *ready)
+{
+	if (!wf_linger_pays(&poller->lingering))
+		return false;
+
+	int64_t now = wf_now(), until = now + LINGER_NS;
+	bool paid = false;
+
+	for (; !paid && now < until; now = wf_now()) {
+		if (now >= deadline)
+			return true;
+		paid = take_events(poller, 0, ready) || ready->first;
+	}
+	wf_linger_note(&poller->lingering, paid);
+	return paid;
+}
+
 void wf_poller_sleep(struct poller *poller, int64_t deadline, struct task_list *ready)
 {
-	take_events(poller, deadline, ready);
+	if (!linger(poller, deadline, ready))
+		take_events(poller, deadline, ready);
 }
 
 void wf_poller_expect_wake(struct poller *poller, bool expected)

@@ -7,6 +7,7 @@
 #include <weft/runtime.h>
 
 #include "base/compiler.h"
+#include "netpoll/linger.h"
 
 struct task_list;
 
@@ -22,6 +23,8 @@ struct poller {
 	atomic_bool wake_expected;
 	/* Only the P's holder. NULL where requests are plain system calls. */
 	struct ring *ring;
+	/* Only the thread in wf_poller_sleep(). */
+	struct linger_record lingering;
 };
 
 /* Prepares the descriptor table. Returns 0 or -errno. */
