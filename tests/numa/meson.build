@@ -7,7 +7,16 @@ suites += {
 }
 
 numa_suite = {
-  'sources': files('machines.c', 'nodes.c', 'placement.c', 'scratch.c', 'steals.c', 'where.c'),
+  'sources': files(
+    'crowd.c',
+    'machines.c',
+    'nearest.c',
+    'nodes.c',
+    'placement.c',
+    'scratch.c',
+    'steals.c',
+    'where.c',
+  ),
   'deps': [dependency('numa')],
   'matrix': false,
 }
