@@ -11,7 +11,8 @@
 #define CROWD 200000
 /* Far past the last lasting guard, and long since robbed of its floating one. */
 #define VICTIM (CROWD / 2)
-#define WAKE_EVERY 100
+/* More than the 4,095 guards that float at once. */
+#define WOKEN 5000
 #define STACK_SIZE (256 * 1024L)
 #define GUARD_SIZE (64 * 1024L)
 
@@ -45,17 +46,13 @@ static int park(void *arg)
 	weft_sem_release(&reports, 1);
 	CHECK_EQ(weft_sem_acquire(&self->go, 1, WEFT_FOREVER), 0);
 	CHECK(is_guarded(self));
+	weft_yield();
+	CHECK(is_guarded(self));
 	/* Deep enough to reach the next stack, were there no guard. */
 	if (self == &members[VICTIM])
 		descend((STACK_SIZE + 2 * GUARD_SIZE) / 512);
 	weft_sem_release(&reports, 1);
 	return 0;
-}
-
-static void wake(int index)
-{
-	weft_sem_release(&members[index].go, 1);
-	CHECK_EQ(weft_sem_acquire(&reports, 1, WEFT_FOREVER), 0);
 }
 
 static void gather_and_overflow(void)
@@ -67,15 +64,18 @@ static void gather_and_overflow(void)
 		CHECK_EQ(weft_go_with(&options, park, &members[i]), 0);
 		CHECK_EQ(weft_sem_acquire(&reports, 1, WEFT_FOREVER), 0);
 	}
-	for (int i = 1; i < CROWD; i += WAKE_EVERY)
-		wake(i);
+	CHECK_EQ(weft_set_procs(3), 0);
+	for (int i = 1; i < CROWD; i += CROWD / WOKEN)
+		weft_sem_release(&members[i].go, 1);
+	CHECK_EQ(weft_sem_acquire(&reports, WOKEN, WEFT_FOREVER), 0);
 	/* Shows that it is a floating guard that catches the overflow. */
 	CHECK(!is_guarded(&members[VICTIM]));
-	wake(VICTIM);
+	weft_sem_release(&members[VICTIM].go, 1);
+	weft_sem_acquire(&reports, 1, WEFT_FOREVER);
 	_exit(0);
 }
 
-/* One P, since each move of a guard interrupts every emulated CPU that runs the process. */
+/* One P at first, since each move of a guard interrupts every CPU that runs the process. */
 static void run_crowd(void)
 {
 	run_in_task(

@@ -2,7 +2,6 @@
 #include "tests/numa/where.h"
 
 #include <stdatomic.h>
-#include <stdio.h>
 #include <unistd.h>
 
 /* Far longer than a search, or than the delay before another node may steal. */
@@ -102,7 +101,6 @@ Test(nearest, full_node_is_helped_by_the_nearest_and_only_after_a_delay)
 
 	for (int i = 0; i < trials; i++)
 		near += is_nearest(nodes[i % count], helper_of(nodes[i % count]));
-	dprintf(2, "NEAR %d of %d\n", near, trials);
 	CHECK_OP(4 * near, >=, 3 * trials);
 	CHECK_EQ(weft_stop(), 0);
 }
