@@ -48,7 +48,7 @@ static int refuse(struct client *client)
 {
 	int status = client->request.refusal;
 
-	client->deadline = weft_after(client->site->timeout_ns);
+	renew_deadline(client);
 	return respond_status(client, status, status == 405 ? "Allow: GET, HEAD\r\n" : "");
 }
 
@@ -59,7 +59,7 @@ static int converse(struct client *client, weft_reader *reader)
 
 	weft_reader_tie(reader, client->writer);
 	while (!weft_conn_await(client->conn, reader, idle_deadline)) {
-		client->deadline = weft_after(timeout);
+		renew_deadline(client);
 
 		int error = request_read(&client->request, reader, client->deadline);
 
