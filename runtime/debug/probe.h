@@ -1,9 +1,10 @@
 /* What runtime/debug keeps in each M and each P. */
 #pragma once
 
+#include <stdbool.h>
 #include <weft/histogram.h>
 
-#include "base/compiler.h"
+#include "runtime/debug/frame.h"
 
 enum {
 	/* Of a task's name, with the NUL, in a trace or a notice. */
@@ -21,6 +22,20 @@ struct sampler {
 	int32_t countdown;
 	uint32_t log_period;
 	int64_t sampled_at;
+};
+
+enum pose_kind {
+	POSE_RUNNING,
+	POSE_BLOCKED, /* only the frame's pc and sp are known */
+};
+
+/* Where a snapshot found a thread. */
+struct pose {
+	_Atomic bool busy; /* guards the rest */
+	_Atomic uint32_t sitting;
+	enum pose_kind kind;
+	const struct task *task;
+	struct frame frame;
 };
 
 /* One stay of a task on a P, and what led up to it. */
