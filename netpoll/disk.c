@@ -33,7 +33,13 @@ enum {
  */
 static long transfer(long number, const struct disk_op *op)
 {
-	return syscall(number, op->fd, op->iov, op->count, op->offset, 0L, op->flags);
+	long result = syscall(number, op->fd, op->iov, op->count, op->offset, 0L, op->flags);
+
+	if (result >= 0 || errno != ENOSYS)
+		return result;
+	/* qemu-user lacks these calls. The wrappers use older ones, and refuse any flag. */
+	return (number == SYS_preadv2 ? preadv2 : pwritev2)(op->fd, op->iov, op->count, op->offset,
+							    op->flags);
 }
 
 static long call(const struct disk_op *op)

@@ -107,7 +107,7 @@ static int open_ring(struct poller *poller)
 
 int wf_poller_open(struct poller *poller)
 {
-	*poller = (struct poller){0};
+	*poller = (struct poller){.batch = NULL};
 
 	int error = wf_events_open(&poller->epoll_fd, &poller->wake_fd);
 
