@@ -24,6 +24,16 @@ static struct socket_request request_for(const struct io_call *call, struct msgh
 	};
 }
 
+/*
+ * One task serves all the peers of a datagram socket. If it joined a batch it would get one message
+ * for each round of its P's queue, and the socket would overflow.
+ */
+static ssize_t attempt_alone(struct io_call *call, void *request)
+{
+	(void)call;
+	return wf_request_perform(request);
+}
+
 ssize_t weft_recv_from(int fd, void *buf, size_t len, weft_address *from, int64_t deadline)
 {
 	struct io_call call = wf_read_call(fd, deadline);
@@ -40,7 +50,7 @@ ssize_t weft_recv_from(int fd, void *buf, size_t len, weft_address *from, int64_
 		return result;
 	/* To TCP, MSG_TRUNC means to throw the bytes away. */
 	if (call.traits.kind == FD_MESSAGES)
-		result = wf_call_retry(&call, wf_call_request, &request);
+		result = wf_call_retry(&call, attempt_alone, &request);
 	else
 		result = wf_is_socket(call.traits) ? -EPROTOTYPE : -ENOTSOCK;
 	wf_call_end(&call);
@@ -62,9 +72,9 @@ static ssize_t send_message(struct io_call *call, struct msghdr *message, bool o
 	if (!message->msg_control && wf_is_socket(call->traits) && call->traits.kind != FD_MESSAGES)
 		result = -EPROTOTYPE;
 	else if (only_try)
-		result = wf_call_request(call, &request);
+		result = wf_request_perform(&request);
 	else
-		result = wf_call_retry(call, wf_call_request, &request);
+		result = wf_call_retry(call, attempt_alone, &request);
 	wf_call_end(call);
 	return result < 0 ? wf_write_error(result) : result;
 }

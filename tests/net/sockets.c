@@ -263,6 +263,38 @@ TASK_TEST(sockets, datagrams_keep_their_bounds_and_their_senders)
 	close_pair(stream);
 }
 
+static int count_rounds(void *count)
+{
+	for (; !weft_cancelled(); weft_yield())
+		++*(int *)count;
+	return 0;
+}
+
+TASK_TEST(sockets, datagram_server_answers_a_backlog_in_one_turn, .procs = 1,
+	  .flags = WEFT_NO_SYSMON)
+{
+	const int backlog = 40;
+	struct pair pair = datagram_pair("127.0.0.1:0");
+	int rounds_of_the_queue = 0;
+	weft_address from;
+	char byte;
+
+	for (int index = 0; index < backlog; index++)
+		send_text(pair.near, "x");
+
+	weft_group *company = new_group();
+
+	start(company, count_rounds, &rounds_of_the_queue);
+	for (int index = 0; index < backlog; index++) {
+		CHECK_EQ(weft_recv_from(pair.far, &byte, 1, &from, eventually()), 1);
+		CHECK_EQ(weft_send_to(pair.far, &byte, 1, &from, eventually()), 0);
+	}
+	CHECK_OP(rounds_of_the_queue, <, backlog);
+	weft_group_cancel(company);
+	finish(company);
+	close_pair(pair);
+}
+
 static int expect_x_later(void *fd)
 {
 	settle();
