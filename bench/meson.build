@@ -6,4 +6,5 @@ bench_weft = executable(
   dependencies: [weft_dep, weft_tls_dep],
 )
 
+executable('bench-startup', 'weft/startup.c', dependencies: weft_dep)
 executable('bench-uring', 'uring/main.c', dependencies: dependency('liburing'))

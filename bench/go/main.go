@@ -41,7 +41,6 @@ var workloads = map[string]workload{
 	"tls":         {"ns/trip", tlsEcho},
 	"file":        {"reads/s", fileDirect},
 	"file-cached": {"reads/s", fileCached},
-	"nothing":     {"tasks", func() float64 { return 1 }},
 }
 
 func main() {

@@ -84,7 +84,7 @@ def go_build(folder: str, env: dict[str, str]) -> Program:
     version = version_in(output([go, "version"], env=env))
     if tuple(int(part) for part in re.findall(r"\d+", version)) < OLDEST_GO:
         raise Missing(f"{hint} (found {version})")
-    path = SCRATCH / f"bench-{folder}"
+    path = SCRATCH / f"bench-{folder.replace('/', '-')}"
     output([os.path.abspath(go), "build", "-buildvcs=false", "-o", path], env=env,
            cwd=BENCH / folder)
     return Program(path, f"Go {version}")
@@ -143,11 +143,13 @@ def wrk() -> Program:
 
 BUILDERS: dict[str, Callable[[], Program]] = {
     "weft": weft,
+    "weft-startup": lambda: meson_program("bench-startup"),
     "echo": lambda: meson_program("echo"),
     "httpd": lambda: meson_program("httpd", "apt-get install node-llhttp, then ./dev build"),
     "weft-load": lambda: meson_program("weft-load"),
     "uring": lambda: meson_program("bench-uring"),
     "go": lambda: go_build("go", {"GO111MODULE": "on"}),
+    "go-startup": lambda: go_build("go/startup", {"GO111MODULE": "on"}),
     "fasthttp": fasthttp,
     "tokio": tokio,
     "boost": boost,

@@ -83,7 +83,6 @@ def startup(trial: Trial) -> Sample:
             finish(process, PATIENCE_S)
         return elapsed * 1e6
 
-    program(trial)
     return {"value": statistics.median(once() for _ in range(30))}
 
 
@@ -138,6 +137,7 @@ def cached_reads(trial: Trial) -> Sample:
 class Server:
     process: "subprocess.Popen[str]"
     port: int
+    client_cpus: Sequence[int]
 
     @property
     def address(self) -> str:
@@ -169,15 +169,16 @@ def free_port() -> int:
 
 
 @contextlib.contextmanager
-def serving(trial: Trial) -> Iterator[Server]:
-    """Runs a fresh server on the first CPU."""
+def serving(trial: Trial, apart: bool = True) -> Iterator[Server]:
+    """Runs a fresh server, either apart from its client, on the first CPU, or on them all."""
     port = free_port()
     command = trial.command(f"{HOST}:{port}")
     with tempfile.TemporaryFile("w+") as log, tempfile.TemporaryDirectory() as empty:
         if trial.side.program == "httpd":
             command.append(empty)
-        with started(command, CPUS[:1], trial.side.env, stderr=log.fileno()) as process:
-            server = Server(process, port)
+        cpus, client_cpus = (CPUS[:1], CPUS[-1:]) if apart else (CPUS, CPUS)
+        with started(command, cpus, trial.side.env, stderr=log.fileno()) as process:
+            server = Server(process, port, client_cpus)
             try:
                 server.await_listening()
                 yield server
@@ -193,7 +194,7 @@ def loading(trial: Trial, server: Server, *flags: str) -> Iterator["subprocess.P
     with started([trial.programs["weft-load"].path, "echo", server.address, "--json",
                   "--duration", f"{trial.seconds * 1e3:.0f}ms", "--timeout", "10s",
                   "--warmup", f"{WARMUP_S * 1e3:.0f}ms", "--server-pid", str(server.process.pid),
-                  *flags], CPUS[-1:]) as client:
+                  *flags], server.client_cpus) as client:
         yield client
 
 
@@ -207,8 +208,8 @@ def load_result(trial: Trial, client: "subprocess.Popen[str]") -> Sample:
             "cpu_us": result["server_cpu"]["us_per_request"] or 0}
 
 
-def echo(trial: Trial, flags: Sequence[str]) -> Sample:
-    with serving(trial) as server, loading(trial, server, *flags) as client:
+def echo(trial: Trial, flags: Sequence[str], apart: bool = True) -> Sample:
+    with serving(trial, apart) as server, loading(trial, server, *flags) as client:
         return load_result(trial, client)
 
 
@@ -267,7 +268,7 @@ def hello(trial: Trial, depth: int) -> Sample:
         text = output([trial.programs["wrk"].path, "-t1", "-c256", "--timeout", "10s",
                        f"-d{math.ceil(trial.seconds)}s", "-s", BENCH / "harness/wrk.lua",
                        f"http://{server.address}/hello", "--", str(depth)],
-                      CPUS[-1:], timeout=trial.timeout)
+                      server.client_cpus, timeout=trial.timeout)
         spent = cpu_seconds(server.process.pid) - before
     result = json.loads(text.splitlines()[-1])
     if result["errors"] or not result["requests"]:

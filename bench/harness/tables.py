@@ -90,7 +90,7 @@ def setup(run: Run) -> str:
     verdicts = [verdict for result in results for verdict in result["verdicts"]]
     return "\n".join([
         f"- Hardware: {run['hardware']}",
-        f"- Versions: {', '.join(run['versions'].values())}",
+        f"- Versions: {', '.join(dict.fromkeys(run['versions'].values()))}",
         f"- Measured: {'; '.join(taken)}",
         *(f"- Skipped, as {name} is missing: {hint}" for name, hint in run["missing"].items()),
         f"- Targets met: {sum(verdict['met'] for verdict in verdicts)} of {len(verdicts)}"])

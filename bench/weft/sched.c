@@ -29,11 +29,6 @@ static int add_one(void *arg)
 	return 0;
 }
 
-static double nothing(void)
-{
-	return 1;
-}
-
 static double spawn(void)
 {
 	const int rounds = 2000, tasks = 1000;
@@ -403,6 +398,5 @@ const struct workload sched_workloads[] = {
 	{"forkjoin", "ms", .run = forkjoin},
 	{"compute", "ms", .run = compute},
 	{"compute-no-sysmon", "ms", .run = compute, .flags = WEFT_NO_SYSMON},
-	{"nothing", "tasks", .run = nothing},
 	{0},
 };
