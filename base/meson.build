@@ -1,1 +1,1 @@
-weft_sources += files('clock.c', 'errno.c', 'futex.c', 'lock.c', 'options.c', 'report.c')
+weft_sources += files('barrier.c', 'clock.c', 'errno.c', 'futex.c', 'lock.c', 'options.c', 'report.c')

@@ -2,6 +2,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/barrier.h"
 #include "base/futex.h"
 #include "runtime/life/config.h"
 #include "runtime/life/keeper.h"
@@ -50,8 +51,7 @@ static int build(const weft_config *config)
 	pthread_sigmask(SIG_SETMASK, NULL, &wf_rt.signal_mask);
 	sigdelset(&wf_rt.signal_mask, wf_rt.config.preempt_signal);
 	sigdelset(&wf_rt.signal_mask, SIGSEGV);
-	/* This is far quicker while the process has one thread. */
-	wf_gate_start();
+	wf_rt.has_membarrier = wf_barrier_start();
 	return wf_keeper_start();
 }
 

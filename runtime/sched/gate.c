@@ -1,9 +1,6 @@
 #include "runtime/sched/gate.h"
 
-#include <linux/membarrier.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-
+#include "base/barrier.h"
 #include "runtime/sched/handoff.h"
 
 void wf_gate_misuse(const struct machine *m)
@@ -35,12 +32,6 @@ void wf_attend(struct machine *m)
 	*m->errno_at = saved_errno;
 }
 
-void wf_gate_start(void)
-{
-	wf_rt.has_membarrier =
-		!syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0);
-}
-
 void wf_revoke_begin(struct machine *m)
 {
 	atomic_fetch_or(&m->attention, ATTEND_REVOKING);
@@ -49,8 +40,8 @@ void wf_revoke_begin(struct machine *m)
 /* Without membarrier(), ATTEND_FENCE sends every entry through a read-modify-write of the word. */
 void wf_revoke_fence(void)
 {
-	if (wf_rt.has_membarrier && syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0))
-		wf_fatal("membarrier() was allowed when the runtime started, and now fails");
+	if (wf_rt.has_membarrier)
+		wf_barrier();
 }
 
 bool wf_revoke_finish(struct machine *m, struct proc *p, struct revocation terms)

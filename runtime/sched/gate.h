@@ -55,9 +55,6 @@ HOT_INLINE void wf_leave(struct machine *m)
 	atomic_signal_fence(memory_order_seq_cst);
 }
 
-/* Prepares the revoker's fence, or notes that the kernel has none. */
-void wf_gate_start(void);
-
 /* The revoker's side, under the world lock. One fence serves any number of Ms. */
 void wf_revoke_begin(struct machine *m);
 void wf_revoke_fence(void);

@@ -146,7 +146,7 @@ static bool has_loot(const struct node *node, const struct node *searcher)
 	    PEEK(node->returning.roaming) || PEEK(node->preempted.roaming))
 		return true;
 	FOR_EACH_PROC(p, node)
-		if (wf_runq_has_work(&p->runq))
+		if (wf_is_solo(&p->runq) || wf_runq_has_work(&p->runq))
 			return true;
 	return false;
 }
@@ -197,7 +197,6 @@ void wf_search_end(struct proc *p)
 		atomic_fetch_sub(&p->node->idlers, SEARCHING_ONE);
 		wake_for_leftovers(p);
 	} else if (wf_runq_has_work(&p->runq)) {
-		atomic_thread_fence(memory_order_seq_cst);
 		wf_call_for_help(p);
 	}
 }
@@ -215,6 +214,7 @@ static struct summons put(struct proc *p, int64_t nap_until)
 
 	p->search.active = false;
 	p->nap_until = nap_until;
+	wf_solo_end(&p->runq);
 	wf_proc_move(p, PROC_RUNNING, PROC_IDLE);
 	wf_list_prepend(&p->node->idle, &p->idle_link);
 	atomic_fetch_add(&p->node->idlers, idler_count(p) - was_searching);

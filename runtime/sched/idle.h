@@ -30,10 +30,12 @@ HOT_INLINE bool wf_all_asleep(uint64_t idlers)
 	return idlers - 1 < SEARCHING_ONE - 1;
 }
 
-/* Follows the queuing of a task on p, and a full fence. */
+/* Follows the queuing of a task on p. */
 HOT_INLINE void wf_call_for_help(const struct proc *p)
 {
-	uint64_t idlers = atomic_load(&p->node->idlers);
+	wf_solo_fence(&p->runq);
+
+	uint64_t idlers = PEEK(p->node->idlers);
 
 	if (unlikely(wf_all_asleep(idlers)))
 		wf_wake_searcher(p->node, PEEK(p->cache_id));

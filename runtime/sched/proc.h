@@ -17,7 +17,7 @@
 
 #include "runtime/io/poller.h"
 #include "runtime/sched/machine.h"
-#include "runtime/sched/runq.h"
+#include "runtime/sched/solo.h"
 #include "runtime/task/pool.h"
 
 enum proc_state {
@@ -83,6 +83,9 @@ struct proc {
 	struct proc_counters counters;
 	struct stack_cache free_stacks;
 	int64_t polled_at;
+	int64_t paced_at; /* when it last judged whether to go solo */
+	uint64_t paced_tick;
+	_Atomic bool robbed; /* since then; set by thieves */
 	struct search search;
 	uint64_t granted_tick; /* the run of the last thread that had waited for a P */
 	bool in_turn;          /* that was a long-running task, whose turn has yet to be closed */

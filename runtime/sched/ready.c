@@ -75,7 +75,7 @@ void wf_spill(struct proc *p, struct task *g)
 
 	wf_runq_take_half(&p->runq, &older);
 	overflow(p, &older);
-	WF_ASSERT(wf_runq_push(&p->runq, g, memory_order_seq_cst));
+	WF_ASSERT(wf_runq_push(&p->runq, g));
 }
 
 /* A task that has waited long is in no cache, and misses cost far less together than one by one. */
@@ -91,7 +91,7 @@ void wf_queue_list(struct proc *p, struct task_list *tasks)
 {
 	for (uint32_t room = RUNQ_SLOTS - wf_runq_length(&p->runq); room && tasks->first; room--) {
 		prefetch_stack(tasks->first);
-		wf_queue(p, wf_task_list_pop(tasks), memory_order_release);
+		wf_queue(p, wf_task_list_pop(tasks));
 	}
 	if (tasks->first)
 		overflow(p, tasks);
@@ -128,7 +128,6 @@ void wf_ready_list(struct machine *m, struct task_list *tasks)
 		return;
 	}
 	wf_queue_woken(m->proc, tasks);
-	atomic_thread_fence(memory_order_seq_cst);
 	wf_call_for_help(m->proc);
 }
 

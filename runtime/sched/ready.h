@@ -11,10 +11,10 @@ SLOW_PATH void wf_send_one_home(struct task *g);
 /* Moves the older half of a full ring to the node's overflow queue, and then adds g. */
 SLOW_PATH void wf_spill(struct proc *p, struct task *g);
 
-/* Adds to the end of the caller's P's queue, with that memory order. Wakes nobody. */
-HOT_INLINE void wf_queue(struct proc *p, struct task *g, memory_order order)
+/* Adds to the end of the caller's P's queue. Wakes nobody. */
+HOT_INLINE void wf_queue(struct proc *p, struct task *g)
 {
-	if (unlikely(!wf_runq_push(&p->runq, g, order)))
+	if (unlikely(!wf_runq_push(&p->runq, g)))
 		wf_spill(p, g);
 }
 
@@ -29,11 +29,11 @@ HOT_INLINE void wf_ready(struct machine *m, struct task *g)
 
 	struct proc *p = m->proc;
 
-	/* Either store is the fence that wf_call_for_help() needs. */
+	/* Publishes the task; pairs with wf_runq_take_next(). */
 	if (!PEEK(p->runq.next))
-		atomic_store(&p->runq.next, g);
+		atomic_store_explicit(&p->runq.next, g, memory_order_release);
 	else
-		wf_queue(p, g, memory_order_seq_cst);
+		wf_queue(p, g);
 	wf_call_for_help(p);
 }
 

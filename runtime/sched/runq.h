@@ -20,6 +20,9 @@ struct runq {
 	_Atomic(struct task *) next;
 	/* Times that the holder took the last task. While it stands still, a backlog is waiting. */
 	_Atomic uint32_t caught_up;
+	/* See solo.h. */
+	_Atomic uint32_t access;
+	_Atomic bool taking;
 	alignas(CACHE_LINE) _Atomic(struct task *) slots[RUNQ_SLOTS];
 };
 
@@ -36,8 +39,8 @@ HOT_INLINE bool wf_runq_has_work(const struct runq *queue)
 	return PEEK(queue->next) || wf_runq_length(queue);
 }
 
-/* Holder only. False if the ring is full. order is release or stronger. */
-HOT_INLINE bool wf_runq_push(struct runq *queue, struct task *g, memory_order order)
+/* Holder only. False if the ring is full. */
+HOT_INLINE bool wf_runq_push(struct runq *queue, struct task *g)
 {
 	/* Sees that the slot has been read; pairs with the swaps of head. */
 	uint32_t head = atomic_load_explicit(&queue->head, memory_order_acquire);
@@ -47,7 +50,7 @@ HOT_INLINE bool wf_runq_push(struct runq *queue, struct task *g, memory_order or
 		return false;
 	POKE(queue->slots[tail % RUNQ_SLOTS], g);
 	/* Publishes the slot; pairs with the load in wf_runq_take_half(). */
-	atomic_store_explicit(&queue->tail, tail + 1, order);
+	atomic_store_explicit(&queue->tail, tail + 1, memory_order_release);
 	return true;
 }
 

@@ -15,6 +15,11 @@ enum {
 	POLL_EVERY_NS = 100000,
 	POLL_AT_LEAST_EVERY_NS = 1000000,
 	OVERFLOW_PER_CHORES = CHORES_EVERY / 2,
+	/* Ending a solo interrupts every running thread, so one is begun no more often than this.
+	 */
+	PACE_SAMPLE_NS = 500000,
+	/* With runs longer than this, an atomic instruction each is of no account. */
+	SOLO_RUN_NS = 150,
 };
 
 static void take_timers_and_replies(struct proc *p)
@@ -85,6 +90,24 @@ void wf_gather(struct proc *p)
 	take_some_overflow(p);
 }
 
+static void judge_pace(struct proc *p)
+{
+	int64_t elapsed = p->now - p->paced_at;
+
+	if (elapsed < PACE_SAMPLE_NS)
+		return;
+
+	bool fast = PEEK(p->tick) - p->paced_tick > (uint64_t)elapsed / SOLO_RUN_NS;
+
+	if (!fast)
+		wf_solo_end(&p->runq);
+	else if (!PEEK(p->robbed) && !PEEK(p->runq.access) && wf_rt.has_membarrier)
+		wf_solo_begin(&p->runq);
+	POKE(p->robbed, false);
+	p->paced_at = p->now;
+	p->paced_tick = PEEK(p->tick);
+}
+
 /* Returns false if the P has gone to a waiting thread. */
 static bool do_chores(struct machine *m, struct task *yielded)
 {
@@ -92,14 +115,15 @@ static bool do_chores(struct machine *m, struct task *yielded)
 	struct node *node = p->node;
 
 	wf_gather(p);
+	judge_pace(p);
 
 	/* Tasks that keep readying each other share one turn, which ends here. */
 	struct task *next = wf_runq_length(&p->runq) ? wf_runq_take_next(&p->runq) : NULL;
 
 	if (next)
-		wf_queue(p, next, memory_order_release);
+		wf_queue(p, next);
 	if (yielded)
-		wf_queue(p, yielded, memory_order_release);
+		wf_queue(p, yielded);
 	return !(wf_hog_is_owed(p, p->now) && wf_pass_to_thread(m, node, &node->preempted)) &&
 	       !(wf_threads_turn(p) && wf_pass_to_thread(m, node, &node->returning));
 }

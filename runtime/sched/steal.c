@@ -97,31 +97,39 @@ static bool keep(struct raid *raid, struct node *from, struct task_list *loot)
 	return true;
 }
 
+static void take_from(struct proc *victim, struct task_list *loot)
+{
+	wf_thief_arrive(&victim->runq);
+	wf_runq_take_half(&victim->runq, loot);
+
+	struct task *next = loot->first ? NULL : wf_runq_take_next(&victim->runq);
+
+	wf_thief_depart(&victim->runq);
+	if (next)
+		wf_task_list_push(loot, next);
+	POKE(victim->robbed, true);
+}
+
 static bool rob_proc(struct raid *raid, struct proc *victim)
 {
-	int64_t patience = raid->thief->search.patience_ns;
+	bool near = victim->node == raid->thief->node;
+	int64_t patience = near ? raid->thief->search.patience_ns : REMOTE_PATIENCE_NS;
 	struct task_list loot = {0};
 
-	if (!wf_runq_has_work(&victim->runq)) {
-		if (PEEK(victim->sighting.behind_since))
-			POKE(victim->sighting.behind_since, 0);
-		return false;
-	}
-	raid->saw_work = true;
-	if (victim->node != raid->thief->node) {
-		if (!is_behind(victim, raid->now, REMOTE_PATIENCE_NS))
+	if (wf_runq_has_work(&victim->runq)) {
+		raid->saw_work = true;
+		if (!is_behind(victim, raid->now, patience) &&
+		    !(near && is_slow(victim, raid->now, patience)))
 			return false;
-	} else if (!is_behind(victim, raid->now, patience) &&
-		   !is_slow(victim, raid->now, patience)) {
-		return false;
+		take_from(victim, &loot);
+	} else if (wf_is_solo(&victim->runq)) {
+		raid->saw_work = true;
+		if (is_slow(victim, raid->now, patience)) {
+			wf_thief_arrive(&victim->runq);
+			wf_thief_depart(&victim->runq);
+		}
 	}
-	wf_runq_take_half(&victim->runq, &loot);
-
-	struct task *next = loot.first ? NULL : wf_runq_take_next(&victim->runq);
-
-	if (next)
-		wf_task_list_push(&loot, next);
-	if (!wf_runq_has_work(&victim->runq))
+	if (!wf_runq_has_work(&victim->runq) && PEEK(victim->sighting.behind_since))
 		POKE(victim->sighting.behind_since, 0);
 	return keep(raid, victim->node, &loot);
 }
@@ -236,6 +244,7 @@ bool wf_steal(struct machine *m, int64_t *nap_ns)
 
 	*nap_ns = 0;
 	judge_last_steal(p);
+	wf_solo_end(&p->runq);
 	if (!p->search.active && !(wf_others_at_work(p) && wf_search_begin(p)))
 		return false;
 	while (!look_around(&raid)) {

@@ -20,10 +20,10 @@ HOT_INLINE bool wf_chores_due(const struct proc *p)
 	return PEEK(p->tick) >= PEEK(p->chores_at);
 }
 
-/* The next task, if the scheduler has no need to run first. Not NULL only after a full fence. */
+/* The next task, if the scheduler has no need to run first. */
 HOT_INLINE struct task *wf_pick(struct proc *p)
 {
-	return unlikely(wf_chores_due(p)) ? NULL : wf_runq_take(&p->runq);
+	return unlikely(wf_chores_due(p)) ? NULL : wf_solo_take(&p->runq);
 }
 
 HOT_INLINE void wf_give_stack(struct task *g, struct stack *stack)

@@ -43,8 +43,8 @@ HOT_INLINE struct machine *yield(struct machine *m)
 		return yield_slowly(m);
 	wf_task_move(g, TASK_RUNNING, TASK_RUNNABLE);
 	wf_observe_ready(m, g);
-	wf_queue(p, g, memory_order_release);
-	return wf_switch(m, stack, wf_runq_take(&p->runq));
+	wf_queue(p, g);
+	return wf_switch(m, stack, wf_solo_take(&p->runq));
 }
 
 struct machine *wf_yield(struct machine *m)

@@ -76,7 +76,7 @@ HOT_INLINE struct waiter *wf_wait_begin(struct machine *m, struct wait_terms ter
  */
 HOT_INLINE struct machine *wf_park(struct machine *m, struct task *g, bool cancellable)
 {
-	struct task *next = wf_pick(m->proc);
+	struct task *next = unlikely(wf_chores_due(m->proc)) ? NULL : wf_runq_take(&m->proc->runq);
 
 	if (cancellable) {
 		if (likely(next))
