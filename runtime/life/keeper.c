@@ -103,9 +103,10 @@ static int build(void)
 /* Also after a build that failed at any step. */
 static void take_down(void)
 {
-	wf_run_cleanups();
 	wf_sysmon_stop();
 	wf_procs_stop();
+	/* Only now is every P's batch flushed, which may point into what these free. */
+	wf_run_cleanups();
 	wf_crew_dismiss();
 	wf_observe_stop();
 	wf_sysmon_free();

@@ -95,6 +95,7 @@ static void stop(void)
 	atomic_store(&wf_rt.cancelled, true);
 	/* Pairs with the fences in wf_park() and before wf_note_lull(). */
 	atomic_thread_fence(memory_order_seq_cst);
+	wf_solos_break();
 	wf_task_each(cancel_task, &ready);
 	wf_ready_list(NULL, &ready);
 	wf_observe_awaiter(gettid());

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "runtime/sched/ready.h"
+#include "runtime/sched/schedule.h"
 #include "runtime/sched/spare.h"
 #include "runtime/sysmon/sysmon.h"
 
@@ -10,6 +11,7 @@ enum {
 	SHORTEST_TURN_NS = 200000,
 	/* Work that was merely queued is in less of a hurry than work that I/O or a timer woke. */
 	SHORTEST_ORDINARY_TURN_NS = 1000000,
+	LONGEST_WITHOUT_CHORES_NS = 500000,
 };
 
 /* The longest that a hog waits for other work. Half of it is then safe, a third of the time. */
@@ -72,6 +74,14 @@ static void grant_to_task(struct machine *m, struct proc *p, bool is_hog)
 	p->granted_tick = PEEK(p->tick) + 1;
 	POKE(p->chores_at, p->granted_tick + 1);
 	wf_grant(m, p);
+}
+
+/* Each grant puts the chores off, so a P that goes from thread to thread would never do them. */
+static void grant_to_queued(struct machine *m, struct proc *p, bool is_hog)
+{
+	if (!is_hog && p->now - p->gathered_at >= LONGEST_WITHOUT_CHORES_NS)
+		wf_gather(p);
+	grant_to_task(m, p, is_hog);
 }
 
 void wf_seek_proc(struct machine *m, enum seek why)
@@ -143,7 +153,7 @@ bool wf_pass_to_thread(struct machine *m, struct node *node, struct thread_queue
 	struct machine *heir = wf_threads_take(node, queue, node != m->proc->node);
 
 	if (heir)
-		grant_to_task(heir, wf_disown(m), queue == &node->preempted);
+		grant_to_queued(heir, wf_disown(m), queue == &node->preempted);
 	return heir != NULL;
 }
 
@@ -169,6 +179,14 @@ static struct successor choose_successor(struct proc *p, bool hogs_first)
 			return (struct successor){.scheduler = scheduler};
 	}
 	return (struct successor){.queue = waiting};
+}
+
+/* The grant counts as a run, which must not use up the turn that the queued tasks are owed. */
+static void pass_to_scheduler(struct summons scheduler, struct proc *p)
+{
+	if (p->granted_tick == PEEK(p->tick))
+		p->granted_tick++;
+	wf_summon(scheduler, p);
 }
 
 static void hand_off(struct proc *p, bool hogs_first)
@@ -199,9 +217,9 @@ static void hand_off(struct proc *p, bool hogs_first)
 		stale_watcher = wf_idle_put(p);
 	wf_spin_unlock(&node->lock);
 	if (heir)
-		grant_to_task(heir, p, next.queue == &node->preempted);
+		grant_to_queued(heir, p, next.queue == &node->preempted);
 	else if (next.scheduler.m)
-		wf_summon(next.scheduler, p);
+		pass_to_scheduler(next.scheduler, p);
 	else
 		wf_idle_settle(stale_watcher, p);
 	wf_spare_restock();

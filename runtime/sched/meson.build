@@ -7,6 +7,7 @@ weft_sources += files(
   'ready.c',
   'schedule.c',
   'shared.c',
+  'solo.c',
   'spare.c',
   'steal.c',
   'world.c',

@@ -86,6 +86,7 @@ struct proc {
 	int64_t paced_at; /* when it last judged whether to go solo */
 	uint64_t paced_tick;
 	_Atomic bool robbed; /* since then; set by thieves */
+	int64_t gathered_at;
 	struct search search;
 	uint64_t granted_tick; /* the run of the last thread that had waited for a P */
 	bool in_turn;          /* that was a long-running task, whose turn has yet to be closed */
@@ -221,6 +222,7 @@ struct runtime {
 
 	/* Held to stop the world, to take a P from its holder, and by sysmon as it looks. */
 	alignas(CACHE_LINE) struct sleeplock world_lock;
+	_Atomic int solos; /* Ps that are solo */
 	_Atomic uint64_t last_id;
 	_Atomic uint64_t started_outside; /* tasks started by plain threads */
 	_Atomic uint64_t preemptions;

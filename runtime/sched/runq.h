@@ -29,14 +29,16 @@ struct runq {
 /* Tasks in the ring. Exact for the holder, but for what thieves are taking. */
 HOT_INLINE uint32_t wf_runq_length(const struct runq *queue)
 {
-	uint32_t head = PEEK(queue->head);
+	/* With an older tail a ring could seem empty; pairs with the moves of head. */
+	uint32_t head = atomic_load_explicit(&queue->head, memory_order_acquire);
 
 	return PEEK(queue->tail) - head;
 }
 
 HOT_INLINE bool wf_runq_has_work(const struct runq *queue)
 {
-	return PEEK(queue->next) || wf_runq_length(queue);
+	/* A yield fills the ring and then empties this; pairs with wf_runq_take_next(). */
+	return atomic_load_explicit(&queue->next, memory_order_acquire) || wf_runq_length(queue);
 }
 
 /* Holder only. False if the ring is full. */

@@ -82,6 +82,7 @@ void wf_gather(struct proc *p)
 {
 	POKE(p->chores_at, PEEK(p->tick) + CHORES_EVERY);
 	take_timers_and_replies(p);
+	p->gathered_at = p->now;
 	wf_end_turn(p, p->now);
 	take_mail(p);
 	if (p->now - p->polled_at >=
@@ -101,7 +102,7 @@ static void judge_pace(struct proc *p)
 
 	if (!fast)
 		wf_solo_end(&p->runq);
-	else if (!PEEK(p->robbed) && !PEEK(p->runq.access) && wf_rt.has_membarrier)
+	else if (!PEEK(p->robbed))
 		wf_solo_begin(&p->runq);
 	POKE(p->robbed, false);
 	p->paced_at = p->now;

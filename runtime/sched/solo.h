@@ -11,12 +11,11 @@
  *	taking = false                  await !taking; clear SOLO
  *
  * What a solo P adds may not be visible to a searcher that is about to sleep, so searchers count
- * such a P as having work, and end its solo when it slows down.
+ * such a P as having work, and end its solo when it slows down. A task that parks on it may not be
+ * visible to a cancel, so a cancel ends every solo.
  */
 #pragma once
 
-#include "base/barrier.h"
-#include "runtime/arch/arch.h"
 #include "runtime/sched/runq.h"
 
 /* runq.access is this flag, and a count of the thieves at the queue. */
@@ -32,37 +31,17 @@ static inline bool wf_is_solo(const struct runq *queue)
 }
 
 /* Holder only. Does nothing while a thief is there. */
-static inline void wf_solo_begin(struct runq *queue)
-{
-	uint32_t unvisited = 0;
-
-	atomic_compare_exchange_strong(&queue->access, &unvisited, ACCESS_SOLO);
-	wf_fence_after_atomic();
-}
-
+void wf_solo_begin(struct runq *queue);
 /* The holder, or a thief that has waited for it. */
-static inline void wf_solo_end(struct runq *queue)
-{
-	if (PEEK(queue->access) & ACCESS_SOLO)
-		atomic_fetch_and(&queue->access, ~(uint32_t)ACCESS_SOLO);
-}
+void wf_solo_end(struct runq *queue);
 
 /* These bracket any taking by a thief. */
-static inline void wf_thief_arrive(struct runq *queue)
-{
-	if (!(atomic_fetch_add(&queue->access, ACCESS_THIEF) & ACCESS_SOLO))
-		return;
-	wf_barrier();
-	/* Sees the holder's last take; pairs with the store in wf_solo_take(). */
-	for (unsigned attempts = 0; atomic_load_explicit(&queue->taking, memory_order_acquire);)
-		wf_backoff(&attempts);
-	wf_solo_end(queue);
-}
+void wf_thief_arrive(struct runq *queue);
+void wf_thief_depart(struct runq *queue);
 
-static inline void wf_thief_depart(struct runq *queue)
-{
-	atomic_fetch_sub(&queue->access, ACCESS_THIEF);
-}
+/* Any thread. Afterwards the caller sees what the holder stored while it was solo. */
+void wf_solo_break(struct runq *queue);
+void wf_solos_break(void);
 
 /* Holder only. Orders what it has added before what it reads next, unless that is left to thieves.
  */
@@ -78,18 +57,19 @@ HOT_INLINE struct task *wf_take_unshared(struct runq *queue)
 	struct task *g = PEEK(queue->next);
 	uint32_t head = PEEK(queue->head), tail = PEEK(queue->tail);
 
+	/* A queue that was never empty must not seem so; these pair with wf_runq_has_work(). */
 	if (g) {
-		POKE(queue->next, NULL);
+		atomic_store_explicit(&queue->next, NULL, memory_order_release);
 	} else if (head != tail) {
 		g = PEEK(queue->slots[head % RUNQ_SLOTS]);
-		POKE(queue->head, ++head);
+		atomic_store_explicit(&queue->head, ++head, memory_order_release);
 	}
 	if (head == tail)
 		BUMP(queue->caught_up, 1);
 	return g;
 }
 
-/* As wf_runq_take(), but it may be no fence. */
+/* As wf_runq_take(), but a solo P makes no read-modify-write. */
 HOT_INLINE struct task *wf_solo_take(struct runq *queue)
 {
 	POKE(queue->taking, true);

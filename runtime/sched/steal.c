@@ -3,7 +3,8 @@
  * thief first watches its victim, and steals only if the victim is *slow* (its tasks run for
  * microseconds each, or one is running on) or has been *behind* (never emptying its queue) for as
  * long as the thief's patience. Patience grows after a steal that brought little work, and is
- * forgotten after one that brought plenty. Other nodes get a fixed, longer time to catch up.
+ * forgotten after one that brought plenty. Other nodes get a fixed, longer time to catch up, and
+ * are robbed only by a thief that has searched its own node in vain and then napped.
  */
 #include "runtime/sched/steal.h"
 
@@ -44,6 +45,12 @@ bool wf_others_at_work(const struct proc *p)
 		resting += IDLERS(idlers, IDLE_ONE) + IDLERS(idlers, SEARCHING_ONE);
 	}
 	return resting < PEEK(wf_rt.live_procs);
+}
+
+/* A busy node is always behind, so without the nap it would lose to a thief's first look. */
+static int64_t remote_patience(const struct raid *raid)
+{
+	return raid->thief->search.nap_ns ? REMOTE_PATIENCE_NS : WEFT_FOREVER;
 }
 
 static bool is_slow(struct proc *victim, int64_t now, int64_t patience)
@@ -113,7 +120,7 @@ static void take_from(struct proc *victim, struct task_list *loot)
 static bool rob_proc(struct raid *raid, struct proc *victim)
 {
 	bool near = victim->node == raid->thief->node;
-	int64_t patience = near ? raid->thief->search.patience_ns : REMOTE_PATIENCE_NS;
+	int64_t patience = near ? raid->thief->search.patience_ns : remote_patience(raid);
 	struct task_list loot = {0};
 
 	if (wf_runq_has_work(&victim->runq)) {
@@ -124,10 +131,8 @@ static bool rob_proc(struct raid *raid, struct proc *victim)
 		take_from(victim, &loot);
 	} else if (wf_is_solo(&victim->runq)) {
 		raid->saw_work = true;
-		if (is_slow(victim, raid->now, patience)) {
-			wf_thief_arrive(&victim->runq);
-			wf_thief_depart(&victim->runq);
-		}
+		if (is_slow(victim, raid->now, patience))
+			wf_solo_break(&victim->runq);
 	}
 	if (!wf_runq_has_work(&victim->runq) && PEEK(victim->sighting.behind_since))
 		POKE(victim->sighting.behind_since, 0);
@@ -170,15 +175,15 @@ static bool rob_threads(struct raid *raid, struct node *node, struct thread_queu
 	if (!PEEK(queue->roaming))
 		return false;
 	raid->saw_work = true;
-	return raid->now - PEEK(queue->since) >= REMOTE_PATIENCE_NS &&
+	return raid->now - PEEK(queue->since) >= remote_patience(raid) &&
 	       wf_pass_to_thread(raid->m, node, queue);
 }
 
 static bool rob_other_node(struct raid *raid, struct node *node)
 {
 	return !PEEK(node->idlers) &&
-	       (rob_queue(raid, node, &node->inbox, REMOTE_PATIENCE_NS) ||
-		rob_queue(raid, node, &node->overflow, REMOTE_PATIENCE_NS) ||
+	       (rob_queue(raid, node, &node->inbox, remote_patience(raid)) ||
+		rob_queue(raid, node, &node->overflow, remote_patience(raid)) ||
 		rob_procs(raid, node) || rob_threads(raid, node, &node->returning) ||
 		rob_threads(raid, node, &node->preempted));
 }

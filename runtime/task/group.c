@@ -64,6 +64,9 @@ static struct list_link *cancel_members(weft_group *group, struct task_list *rea
 	wf_spin_lock(&group->lock);
 	if (atomic_exchange(&group->scope.cancelled, true))
 		return NULL;
+	/* A listed member has yet to end, so the runtime is there. */
+	if (group->members.first)
+		wf_solos_break();
 	for (struct list_link *link = group->members.first; link; link = link->next)
 		wf_wait_cancel(CONTAINER_OF(link, struct stack, member)->task, ready);
 	return group->children.first;

@@ -73,10 +73,11 @@ HOT_INLINE struct waiter *wf_wait_begin(struct machine *m, struct wait_terms ter
 /*
  * Switches away from a task that has begun to wait. A cancel sets its flag and then looks for
  * waiters, so a waiter must look at the flag after a fence, and taking the next task is one.
+ * On a solo P it is not, and the cancel makes up for that.
  */
 HOT_INLINE struct machine *wf_park(struct machine *m, struct task *g, bool cancellable)
 {
-	struct task *next = unlikely(wf_chores_due(m->proc)) ? NULL : wf_runq_take(&m->proc->runq);
+	struct task *next = wf_pick(m->proc);
 
 	if (cancellable) {
 		if (likely(next))
