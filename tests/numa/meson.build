@@ -17,10 +17,14 @@ numa_suite = {
     'steals.c',
     'where.c',
   ),
-  'deps': [dependency('numa')],
   'matrix': false,
 }
 if wanted['tools']
-  numa_suite += {'depends': [weft_info], 'env': {'WEFT_INFO': weft_info.full_path()}}
+  numa_suite += {
+    'sources': numa_suite['sources'] + files('info.c'),
+    'deps': [dependency('numa')],
+    'depends': [weft_info],
+    'env': {'WEFT_INFO': weft_info.full_path()},
+  }
 endif
 suites += {'numa': numa_suite}

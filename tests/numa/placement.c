@@ -75,6 +75,75 @@ TASK_TEST(placement, strict_tasks_queue_while_other_nodes_idle, .slice_ns = SHOR
 	finish(group);
 }
 
+enum way_to_wait {
+	SPINNING,
+	YIELDING,
+	SLEEPING,
+	BLOCKING,
+	LOCKED,
+	WAYS_TO_WAIT
+};
+
+static struct exile {
+	enum way_to_wait way;
+	_Atomic int seen_on;
+} exiles[WAYS_TO_WAIT];
+
+static int report_whereabouts(void *arg)
+{
+	struct exile *self = arg;
+
+	if (self->way == LOCKED)
+		weft_thread_lock();
+	while (!weft_cancelled()) {
+		self->seen_on = running_node();
+		if (self->way == YIELDING)
+			weft_yield();
+		else if (self->way == BLOCKING)
+			usleep(3000);
+		else if (self->way != SPINNING)
+			weft_sleep(WEFT_MILLISECOND);
+	}
+	if (self->way == LOCKED)
+		weft_thread_unlock();
+	return 0;
+}
+
+static void await_exiles_on(int node)
+{
+	int64_t deadline = weft_after(patiently(WEFT_SECOND));
+
+	for (int way = 0; way < WAYS_TO_WAIT; way++)
+		for (exiles[way].seen_on = -1; exiles[way].seen_on != node;
+		     weft_sleep(WEFT_MILLISECOND))
+			if (weft_now() > deadline)
+				check_failed(__FILE__, __LINE__, "a task is on another node", way,
+					     exiles[way].seen_on);
+}
+
+TASK_TEST(placement, strict_task_outlives_its_nodes_procs_and_returns_with_them,
+	  .slice_ns = SHORT_SLICE)
+{
+	int nodes[MOST_NODES], count = nodes_with_procs(nodes), procs = weft_procs();
+	weft_group *group = weft_group_new(0);
+	weft_cpu last_left;
+
+	weft_cpu_list(&last_left, 1);
+
+	int home = nodes[nodes[0] == last_left.node ? count - 1 : 0];
+
+	for (int way = 0; way < WAYS_TO_WAIT; way++) {
+		exiles[way].way = way;
+		start_on(group, home, WEFT_NODE_STRICT, report_whereabouts, &exiles[way]);
+	}
+	await_exiles_on(home);
+	CHECK_EQ(weft_set_procs(1), 0);
+	await_exiles_on(last_left.node);
+	CHECK_EQ(weft_set_procs(procs), 0);
+	await_exiles_on(home);
+	weft_group_free(group);
+}
+
 static atomic_int arrived;
 static atomic_int arrived_on[MOST_NODES];
 

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -104,6 +105,18 @@ static void pass_round_the_ring(struct shuffler *self)
 	self->check(self->node);
 }
 
+static void use_disk_and_lock_thread(struct shuffler *self)
+{
+	struct stat status;
+
+	CHECK_EQ(weft_stat("/", &status, WEFT_FOREVER), 0);
+	self->check(self->node);
+	weft_thread_lock();
+	weft_sleep(100 * WEFT_MICROSECOND);
+	self->check(self->node);
+	weft_thread_unlock();
+}
+
 static int shuffle(void *arg)
 {
 	struct shuffler *self = arg;
@@ -119,6 +132,7 @@ static int shuffle(void *arg)
 		self->check(self->node);
 		block(NULL);
 		self->check(self->node);
+		use_disk_and_lock_thread(self);
 		pass_round_the_ring(self);
 	}
 	return 0;

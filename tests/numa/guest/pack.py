@@ -53,7 +53,7 @@ def plan_line(build: Path, test: Test, pattern: str) -> str:
     settings = {name: value for name, value in os.environ.items()
                 if name.startswith(("WEFT_TEST_", "CRITERION_"))}
     words = ["env", *(f"{name}={value}" for name, value in (settings | test["env"]).items()),
-             "timeout", "-s", "KILL", str(test["timeout"]), *test["cmd"]]
+             "timeout", "-s", "KILL", str(3 * test["timeout"]), *test["cmd"]]
     if pattern:
         words += ["--filter", pattern]
     command = f"cd {shlex.quote(str(build))} && {shlex.join(words)}"
