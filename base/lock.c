@@ -46,13 +46,18 @@ void wf_spin_lock_contended(struct spinlock *lock)
 	while (PEEK(lock->held) || !wf_spin_trylock(lock));
 }
 
+bool wf_trylock(struct sleeplock *lock)
+{
+	uint32_t expected = FREE;
+
+	return PEEK(lock->state) == FREE &&
+	       atomic_compare_exchange_strong(&lock->state, &expected, HELD);
+}
+
 void wf_lock(struct sleeplock *lock)
 {
 	for (int spins = 0; spins < SLEEPLOCK_SPINS; spins++) {
-		uint32_t expected = FREE;
-
-		if (PEEK(lock->state) == FREE &&
-		    atomic_compare_exchange_strong(&lock->state, &expected, HELD))
+		if (wf_trylock(lock))
 			return;
 		wf_cpu_relax();
 	}

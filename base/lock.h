@@ -51,5 +51,6 @@ HOT_INLINE void wf_spin_unlock(struct spinlock *lock)
 	atomic_store_explicit(&lock->held, 0, memory_order_release);
 }
 
+bool wf_trylock(struct sleeplock *lock);
 void wf_lock(struct sleeplock *lock);
 void wf_unlock(struct sleeplock *lock);

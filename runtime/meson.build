@@ -4,3 +4,4 @@ endforeach
 foreach folder : ['io', 'disk', 'sync', 'debug', 'numa', 'measure']
   subdir(folder)
 endforeach
+weft_sources += files('debug/sanitize.c')

@@ -34,10 +34,9 @@ void wf_observe_awaiter(pid_t thread)
 {
 	(void)thread;
 }
-bool wf_observe_signal(const siginfo_t *info, const ucontext_t *interrupted)
+void wf_observe_signal(const ucontext_t *interrupted)
 {
-	(void)info, (void)interrupted;
-	return false;
+	(void)interrupted;
 }
 void wf_observe_hog(const struct proc *p)
 {

@@ -30,8 +30,8 @@ void wf_observe_lull(void);
 /* Names the plain thread that does nothing but wait for tasks, or with 0 says that none does. */
 void wf_observe_awaiter(pid_t thread);
 
-/* From the handler of the preemption signal. True if the signal was a dump's, and is dealt with. */
-bool wf_observe_signal(const siginfo_t *info, const ucontext_t *interrupted);
+/* From the handler of the preemption signal. It waits there while a dump is being taken. */
+void wf_observe_signal(const ucontext_t *interrupted);
 
 /* sysmon: p's holder has computed through a slice. */
 void wf_observe_hog(const struct proc *p);

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/futex.h"
 #include "runtime/debug/observe.h"
+#include "runtime/debug/sanitize.h"
 #include "runtime/life/cleanup.h"
 #include "runtime/life/crew.h"
 #include "runtime/life/phase.h"
@@ -198,6 +199,7 @@ static void keeper_main(void *unused)
 
 	(void)unused;
 	keeper.round_at = wf_now() + ROUND_NS;
+	wf_sanitize_start();
 	answer(error);
 	while (!error) {
 		atomic_store(&keeper.roused, false);
@@ -205,6 +207,7 @@ static void keeper_main(void *unused)
 			break;
 		wf_futex_wait(&keeper.roused, false, keep_house(&trimming));
 	}
+	wf_sanitize_stop();
 	take_down();
 }
 

@@ -92,6 +92,7 @@ static void stop(void)
 	struct task_list ready = {0};
 
 	wf_phase_change(PHASE_RUNNING, PHASE_DRAINING);
+	wf_sanitize_release(NULL, ORDER_CANCEL);
 	atomic_store(&wf_rt.cancelled, true);
 	/* Pairs with the fences in wf_park() and before wf_note_lull(). */
 	atomic_thread_fence(memory_order_seq_cst);
@@ -102,6 +103,7 @@ static void stop(void)
 	wf_await_the_end();
 	wf_observe_awaiter(0);
 	wf_keeper_stop();
+	wf_sanitize_acquire(NULL, ORDER_END);
 	turn_off();
 }
 

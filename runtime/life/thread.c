@@ -10,6 +10,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include "runtime/debug/sanitize.h"
 #include "runtime/life/place.h"
 
 enum {
@@ -59,7 +60,9 @@ static void *thread_main(void *arg)
 	sigaltstack(&ours, &before);
 	if (thread->node >= 0)
 		wf_confine_to_node(thread->node);
+	wf_sanitize_thread_begin();
 	thread->fn(thread->arg);
+	wf_sanitize_thread_end();
 	/* A sanitizer unmaps whichever one it finds. */
 	sigaltstack(&before, NULL);
 	return NULL;

@@ -83,6 +83,8 @@ struct machine {
 	bool has_timer;
 	int timer;
 
+	struct pose pose;
+
 	/* The keeper. */
 	struct thread thread;
 	struct machine *next; /* in wf_rt.machines */

@@ -261,7 +261,10 @@ void wf_schedule(struct machine *m)
 		}
 		failures = 0;
 		wf_begin_run(m, g);
-		wf_context_switch(&m->scheduler_sp, context, m);
+		if (wf_sanitizing())
+			wf_sanitize_switch(NULL, context, m);
+		else
+			wf_context_switch(&m->scheduler_sp, context, m);
 		if (m->dead_stack)
 			wf_stack_release(m->proc, m->dead_stack);
 		m->dead_stack = NULL;

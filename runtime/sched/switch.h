@@ -9,6 +9,7 @@
  */
 #pragma once
 
+#include "runtime/debug/sanitize.h"
 #include "runtime/sched/gate.h"
 #include "runtime/sched/ready.h"
 
@@ -91,7 +92,11 @@ HOT_INLINE struct machine *wf_switch(struct machine *m, struct stack *stack, str
 		saved = *m->exceptions;
 		*m->exceptions = (struct exceptions){0};
 	}
-	m = wf_context_switch(&stack->sp, wf_successor(m, next), m);
+
+	void *context = wf_successor(m, next);
+
+	m = wf_sanitizing() ? wf_sanitize_switch(stack, context, m)
+			    : wf_context_switch(&stack->sp, context, m);
 	if (unlikely(m->exceptions))
 		*m->exceptions = saved;
 	*m->errno_at = saved_errno;

@@ -39,10 +39,15 @@ struct stack {
 	struct machine *thread; /* the M that it is locked to */
 
 	struct list_link member; /* under the lock of the task's group */
-	struct stack *next_free;
+	union {
+		struct stack *next_free;
+		void *checker_state; /* while checked */
+		unsigned checker_id;
+	};
 	struct chunk *chunk;
 	char *low;           /* the end of the guard */
 	uint32_t guard_slot; /* under the lock of the floating guards; 0 if the guard is away */
+	bool checked;        /* a sanitizer has been told of its task */
 	struct absence absence;
 };
 

@@ -77,23 +77,40 @@ HOT_INLINE int transfer(weft_chan *chan, enum side side, void *elem, int64_t dea
 	return result;
 }
 
+SLOW_PATH static int transfer_sanitized(weft_chan *chan, enum side side, void *elem,
+					int64_t deadline)
+{
+	wf_chan_note_try(chan, side);
+
+	int result = transfer(chan, side, elem, deadline);
+
+	wf_chan_note_result(chan, side, result);
+	return result;
+}
+
 int weft_chan_send(weft_chan *chan, const void *elem, int64_t deadline)
 {
 	require_chan(chan, __func__);
 	if (unlikely(!elem && chan->elem_size))
 		wf_fatal("weft_chan_send: the element is NULL");
+	if (wf_sanitizing())
+		return transfer_sanitized(chan, SENDERS, (void *)elem, deadline);
 	return transfer(chan, SENDERS, (void *)elem, deadline);
 }
 
 int weft_chan_recv(weft_chan *chan, void *elem, int64_t deadline)
 {
 	require_chan(chan, __func__);
+	if (wf_sanitizing())
+		return transfer_sanitized(chan, RECEIVERS, elem, deadline);
 	return transfer(chan, RECEIVERS, elem, deadline);
 }
 
 void weft_chan_close(weft_chan *chan)
 {
 	require_chan(chan, __func__);
+	wf_chan_note_try(chan, SENDERS);
+	wf_chan_note_try(chan, RECEIVERS);
 	wf_port_close(&chan->port);
 }
 

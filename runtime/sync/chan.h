@@ -47,6 +47,8 @@ HOT_INLINE void wf_copy_elem(void *to, const void *from, size_t size)
 		wf_copy_ends(to, from, size, 8);
 	else if (size > 16 && size <= 32)
 		wf_copy_ends(to, from, size, 16);
+	else if (wf_sanitizing())
+		wf_sanitize_copy(to, from, size);
 	else if (size)
 		memcpy(to, from, size);
 }
@@ -125,6 +127,18 @@ HOT_INLINE int wf_chan_attempt(struct machine *m, weft_chan *chan, enum side sid
 	wf_spin_lock(&chan->port.lock);
 	return side == SENDERS ? wf_chan_send_locked(m, chan, elem)
 			       : wf_chan_recv_locked(m, chan, elem);
+}
+
+/* These tell ThreadSanitizer of a side's try, and that it has met the other side or a close. */
+HOT_INLINE void wf_chan_note_try(const weft_chan *chan, enum side side)
+{
+	wf_sanitize_release(chan, side == SENDERS ? ORDER_SENT : ORDER_TAKEN);
+}
+
+HOT_INLINE void wf_chan_note_result(const weft_chan *chan, enum side side, int result)
+{
+	if (wf_sanitizing() && (!result || result == -EPIPE))
+		wf_sanitize_note_acquire(chan, side == SENDERS ? ORDER_TAKEN : ORDER_SENT);
 }
 
 /* Whether the ring alone, or a close, lets a side go ahead. Without the lock it is a snapshot. */

@@ -28,6 +28,7 @@ static int await_signal(struct machine **m, struct cond *cond, struct mutex *mut
 	/* Unlocking the mutex publishes this to whoever changes the condition next. */
 	POKE(cond->awaited, true);
 	wf_spin_unlock(&cond->guard);
+	wf_sanitize_release(mutex, ORDER_OBJECT);
 	if (!wf_mutex_release_fast(mutex))
 		wf_mutex_release_slow(*m, mutex, NULL, "weft_cond_wait");
 

@@ -148,6 +148,7 @@ void weft_mutex_lock(weft_mutex *mutex)
 {
 	if (unlikely(!wf_mutex_try((struct mutex *)mutex)))
 		lock_contended((struct mutex *)mutex);
+	wf_sanitize_acquire(mutex, ORDER_OBJECT);
 }
 
 int weft_mutex_lock_until(weft_mutex *mutex, int64_t deadline)
@@ -162,16 +163,17 @@ int weft_mutex_lock_until(weft_mutex *mutex, int64_t deadline)
 	if (result)
 		wf_spend(&m);
 	wf_leave(m);
-	return result;
+	return wf_sanitize_acquired(mutex, ORDER_OBJECT, result);
 }
 
 bool weft_mutex_trylock(weft_mutex *mutex)
 {
-	return wf_mutex_try((struct mutex *)mutex);
+	return !wf_sanitize_acquired(mutex, ORDER_OBJECT, !wf_mutex_try((struct mutex *)mutex));
 }
 
 void weft_mutex_unlock(weft_mutex *mutex)
 {
+	wf_sanitize_release(mutex, ORDER_OBJECT);
 	if (unlikely(!wf_mutex_release_fast((struct mutex *)mutex)))
 		unlock_contended((struct mutex *)mutex);
 }

@@ -70,13 +70,16 @@ int weft_once_call(weft_once *once, weft_fn *fn, void *arg)
 {
 	struct once *self = (struct once *)once;
 
-	if (likely(is_finished(self)) || !run_or_await(self))
+	if (likely(is_finished(self)) || !run_or_await(self)) {
+		wf_sanitize_acquire(once, ORDER_OBJECT);
 		return self->result;
+	}
 	weft_shield_begin();
 
 	int result = fn(arg);
 
 	weft_shield_end();
+	wf_sanitize_release(once, ORDER_OBJECT);
 	finish(self, result);
 	return result;
 }

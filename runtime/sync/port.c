@@ -26,7 +26,8 @@ void wf_port_close(struct port *port)
 
 static bool is_unwanted(const struct port *port)
 {
-	return port->freed && !port->queues[RECEIVERS].leaving && !port->queues[SENDERS].leaving;
+	return port->freed && !port->pins && !port->queues[RECEIVERS].leaving &&
+	       !port->queues[SENDERS].leaving;
 }
 
 void wf_port_free(struct port *port, const char *call)
@@ -50,6 +51,17 @@ bool wf_port_leave(struct port *port, enum side side, struct wait_link *link)
 {
 	wf_spin_lock(&port->lock);
 	wf_waitq_leave(&port->queues[side], link);
+
+	bool last = is_unwanted(port);
+
+	wf_spin_unlock(&port->lock);
+	return last;
+}
+
+bool wf_port_unpin(struct port *port)
+{
+	wf_spin_lock(&port->lock);
+	port->pins--;
 
 	bool last = is_unwanted(port);
 

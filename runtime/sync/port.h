@@ -20,6 +20,7 @@ struct port {
 	/* The rest is written under the lock. */
 	_Atomic bool closed;
 	bool freed;
+	uint32_t pins;          /* by selects that may look at it again after they are woken */
 	struct waitq queues[2]; /* by side */
 };
 
@@ -42,3 +43,6 @@ void wf_port_free(struct port *port, const char *call);
  * the port, once outside the runtime.
  */
 bool wf_port_leave(struct port *port, enum side side, struct wait_link *link);
+
+/* Drops a pin. Returns as wf_port_leave() does. */
+bool wf_port_unpin(struct port *port);

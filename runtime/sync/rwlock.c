@@ -110,7 +110,9 @@ static int acquire(struct rwlock *lock, bool write, int64_t deadline, bool cance
 	if (result)
 		wf_spend(&m);
 	wf_leave(m);
-	return result;
+	if (write)
+		wf_sanitize_acquired(lock, ORDER_READERS, result);
+	return wf_sanitize_acquired(lock, ORDER_OBJECT, result);
 }
 
 HOT_INLINE bool is_last_awaited(uint64_t state)
@@ -151,6 +153,7 @@ void weft_rwlock_rdlock(weft_rwlock *lock)
 {
 	if (unlikely(!try_read((struct rwlock *)lock)))
 		acquire((struct rwlock *)lock, false, WEFT_FOREVER, false);
+	wf_sanitize_acquire(lock, ORDER_OBJECT);
 }
 
 int weft_rwlock_rdlock_until(weft_rwlock *lock, int64_t deadline)
@@ -162,6 +165,7 @@ void weft_rwlock_rdunlock(weft_rwlock *lock)
 {
 	struct rwlock *self = (struct rwlock *)lock;
 
+	wf_sanitize_release(lock, ORDER_READERS);
 	for (;;) {
 		uint64_t state = PEEK(self->mutex.state);
 
@@ -181,6 +185,8 @@ void weft_rwlock_wrlock(weft_rwlock *lock)
 {
 	if (unlikely(!try_write((struct rwlock *)lock)))
 		acquire((struct rwlock *)lock, true, WEFT_FOREVER, false);
+	wf_sanitize_acquire(lock, ORDER_OBJECT);
+	wf_sanitize_acquire(lock, ORDER_READERS);
 }
 
 int weft_rwlock_wrlock_until(weft_rwlock *lock, int64_t deadline)
@@ -190,6 +196,7 @@ int weft_rwlock_wrlock_until(weft_rwlock *lock, int64_t deadline)
 
 void weft_rwlock_wrunlock(weft_rwlock *lock)
 {
+	wf_sanitize_release(lock, ORDER_OBJECT);
 	if (unlikely(!wf_mutex_release_fast(&((struct rwlock *)lock)->mutex)))
 		end_write((struct rwlock *)lock);
 }

@@ -9,6 +9,7 @@
  * performs its case; the rest find it claimed. Awake again, the caller withdraws its other links.
  *
  * Only a channel does the work for a waiter. A tick or a descriptor just sends it round again.
+ * Its ports may be closed and freed meanwhile, so such a select pins them until it returns.
  */
 #include <stdlib.h>
 
@@ -39,6 +40,7 @@ struct selection {
 	uint32_t ports;        /* of those, the ones on a channel or a ticker */
 	uint16_t *order;       /* the live cases; once sorted, descriptors follow ports */
 	struct entry *entries; /* by case */
+	bool *pinned;
 };
 
 /* Returns a number below bound. Out of line, so that no thread's state is used across a park. */
@@ -206,6 +208,36 @@ static bool any_port_ready(const struct selection *selection, int64_t *until)
 	return false;
 }
 
+static bool may_go_round(const struct selection *selection)
+{
+	for (uint32_t i = 0; i < selection->ports; i++)
+		if (selection->cases[selection->order[i]].kind == WEFT_CASE_TICK)
+			return true;
+	return selection->live > selection->ports;
+}
+
+/* With the ports locked. */
+static void pin_ports(const struct selection *selection)
+{
+	for (uint32_t i = 0; i < selection->ports; i++)
+		entry_at(selection, i)->port->pins++;
+	*selection->pinned = true;
+}
+
+/* Outside the runtime. */
+static void unpin_ports(const uint16_t *order, uint32_t live, const struct entry *entries)
+{
+	for (uint32_t i = 0; i < live; i++) {
+		struct port *port = entries[order[i]].port;
+		struct machine *m = wf_enter();
+		bool last = port && wf_port_unpin(port);
+
+		wf_leave(m);
+		if (last)
+			free(port);
+	}
+}
+
 static void queue_on_ports(const struct selection *selection, struct waiter *waiter)
 {
 	for (uint32_t i = 0; i < selection->ports; i++) {
@@ -275,6 +307,8 @@ static int await_cases(struct machine **m, struct selection *selection)
 
 	struct waiter *waiter = wf_wait_begin(*m, terms);
 
+	if (!*selection->pinned && may_go_round(selection))
+		pin_ports(selection);
 	queue_on_ports(selection, waiter);
 	set_locks(selection, false);
 
@@ -312,6 +346,7 @@ HOT_INLINE int select_with(weft_case *cases, size_t count, int64_t deadline, uin
 	}
 
 	struct machine *m = wf_enter();
+	bool pinned = false;
 	int result;
 
 	for (;;) {
@@ -324,13 +359,37 @@ HOT_INLINE int select_with(weft_case *cases, size_t count, int64_t deadline, uin
 			wf_spend(&m);
 			break;
 		}
-		result = await_cases(&m,
-				     &(struct selection){cases, deadline, live, 0, order, entries});
+		result = await_cases(
+			&m, &(struct selection){cases, deadline, live, 0, order, entries, &pinned});
 		if (result != NOT_READY)
 			break;
 	}
 	wf_leave(m);
+	if (unlikely(pinned))
+		unpin_ports(order, live, entries);
 	return result;
+}
+
+static bool is_transfer(const weft_case *option)
+{
+	return (option->kind == WEFT_CASE_SEND || option->kind == WEFT_CASE_RECV) && option->chan;
+}
+
+SLOW_PATH static int select_sanitized(weft_case *cases, size_t count, int64_t deadline,
+				      uint16_t *order, struct entry *entries)
+{
+	for (size_t i = 0; i < count; i++)
+		if (is_transfer(&cases[i]))
+			wf_chan_note_try(cases[i].chan, side_of(&cases[i]));
+
+	int chosen = select_with(cases, count, deadline, order, entries);
+
+	if (chosen >= 0 && is_transfer(&cases[chosen]))
+		wf_chan_note_result(cases[chosen].chan, side_of(&cases[chosen]),
+				    cases[chosen].result);
+	else if (chosen >= 0)
+		wf_sanitize_acquire(NULL, ORDER_IO);
+	return chosen;
 }
 
 SLOW_PATH static int select_on_heap(weft_case *cases, size_t count, int64_t deadline)
@@ -343,7 +402,9 @@ SLOW_PATH static int select_on_heap(weft_case *cases, size_t count, int64_t dead
 	if (!entries)
 		return -ENOMEM;
 
-	int result = select_with(cases, count, deadline, (uint16_t *)(entries + count), entries);
+	uint16_t *order = (uint16_t *)(entries + count);
+	int result = wf_sanitizing() ? select_sanitized(cases, count, deadline, order, entries)
+				     : select_with(cases, count, deadline, order, entries);
 
 	free(entries);
 	return result;
@@ -356,5 +417,7 @@ int weft_select(weft_case *cases, size_t count, int64_t deadline)
 
 	if (unlikely(count > CASES_ON_STACK))
 		return select_on_heap(cases, count, deadline);
+	if (wf_sanitizing())
+		return select_sanitized(cases, count, deadline, order, entries);
 	return select_with(cases, count, deadline, order, entries);
 }

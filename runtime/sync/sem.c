@@ -94,7 +94,7 @@ int weft_sem_acquire(weft_sem *sem, size_t permits, int64_t deadline)
 	if (!result)
 		result = acquire(&m, (struct sem *)sem, permits, deadline);
 	wf_leave(m);
-	return result;
+	return wf_sanitize_acquired(sem, ORDER_OBJECT, result);
 }
 
 void weft_sem_release(weft_sem *sem, size_t permits)
@@ -102,6 +102,7 @@ void weft_sem_release(weft_sem *sem, size_t permits)
 	struct sem *self = (struct sem *)sem;
 	struct machine *m = wf_enter();
 
+	wf_sanitize_release(sem, ORDER_OBJECT);
 	wf_spin_lock(&self->guard);
 	if (permits > SIZE_MAX - PEEK(self->permits))
 		wf_fatal("weft_sem_release: the count of permits would overflow");

@@ -18,8 +18,7 @@ static void on_signal(int signal, siginfo_t *info, void *context)
 {
 	struct machine *m = wf_self();
 
-	if (wf_observe_signal(info, context))
-		return;
+	wf_observe_signal(context);
 	if (m && PEEK(m->where) == IN_TASK && !PEEK(m->task->sections) && PEEK(m->attention)) {
 		m->interrupted = context;
 		wf_pass_gate(m);

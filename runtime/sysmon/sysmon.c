@@ -133,7 +133,8 @@ int wf_sysmon_start(void)
 {
 	if (wf_rt.config.flags & WEFT_NO_SYSMON)
 		return 0;
-	sysmon.bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	/* Not eventfd(): ThreadSanitizer would take a task's write for a race with that call. */
+	sysmon.bell = (int)syscall(SYS_eventfd2, 0, EFD_CLOEXEC | EFD_NONBLOCK);
 	if (sysmon.bell < 0)
 		return -errno;
 	atomic_store(&sysmon.has_bell, true);

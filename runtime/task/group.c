@@ -75,6 +75,8 @@ static struct list_link *cancel_members(weft_group *group, struct task_list *rea
 /* Depth first, holding the locks on the path, and with no recursion: groups nest to any depth. */
 static void cancel(struct machine *m, weft_group *root)
 {
+	wf_sanitize_release(NULL, ORDER_CANCEL);
+
 	struct task_list ready = {0};
 	struct list_link *child = cancel_members(root, &ready);
 
@@ -104,6 +106,7 @@ void wf_group_note_end(struct machine *m, struct task *g, int result)
 	    atomic_compare_exchange_strong(&group->first_error, &none, result) &&
 	    group->flags & WEFT_GROUP_FAIL_FAST)
 		cancel(m, group);
+	wf_sanitize_release(group, ORDER_READERS);
 	wf_spin_lock(&group->lock);
 	if (!(g->flags & TASK_UNLISTED))
 		wf_list_remove(&group->members, &g->stack->member);
@@ -120,6 +123,7 @@ void wf_group_leave(struct machine *m, weft_group *group, uint64_t count)
 {
 	struct list woken = {0};
 
+	wf_sanitize_release(group, ORDER_OBJECT);
 	for (uint64_t before = PEEK(group->count); before > count;)
 		if (atomic_compare_exchange_weak(&group->count, &before, before - count))
 			return;
@@ -205,7 +209,7 @@ int weft_group_wait(weft_group *group, int *first_error, int64_t deadline)
 	wf_leave(m);
 	if (first_error)
 		*first_error = atomic_load(&group->first_error);
-	return result;
+	return wf_sanitize_acquired(group, ORDER_OBJECT, result);
 }
 
 void weft_group_cancel(weft_group *group)
@@ -246,6 +250,7 @@ void weft_group_free(weft_group *group)
 	if (PEEK(group->count))
 		cancel(m, group);
 	await_members(&m, group, WEFT_FOREVER, false);
+	wf_sanitize_acquire(group, ORDER_OBJECT);
 
 	bool free_parent = parent && let_go(parent, group);
 	bool free_group = let_go(group, NULL);

@@ -27,7 +27,7 @@ HOT_INLINE bool can_inherit(const struct proc *p, const struct task *next,
 			    const struct stack *stack)
 {
 	return next && !next->stack && next->stack_class == stack->size_class &&
-	       stack->node == p->route;
+	       stack->node == p->route && !wf_sanitizing();
 }
 
 /* Nobody else takes from the P's cache, so the stack can go there before it has been left. */
@@ -45,6 +45,8 @@ HOT_INLINE _Noreturn void leave_stack(struct machine *m, struct stack *stack, st
 		m->chosen = next;
 		m->dead_stack = stack;
 	}
+	if (wf_sanitizing())
+		wf_sanitize_exit(stack, context, m);
 	wf_context_switch(&stack->sp, context, m);
 	__builtin_unreachable();
 }

@@ -51,6 +51,7 @@ HOT_INLINE void launch(struct machine *m, struct task *g)
 		g->id = atomic_fetch_add(&wf_rt.last_id, 1) + 1;
 		atomic_fetch_add(&wf_rt.started_outside, 1);
 	}
+	wf_sanitize_release(g, ORDER_OBJECT);
 	if (!g->group)
 		wf_task_move(g, TASK_FREE, TASK_RUNNABLE);
 	else if (unlikely(!wf_group_join(g)))

@@ -11,8 +11,10 @@ int wf_refusal_for(const struct task *g)
 {
 	if (g->shields)
 		return 0;
-	if (wf_task_cancelled(g))
+	if (wf_task_cancelled(g)) {
+		wf_sanitize_acquire(NULL, ORDER_CANCEL);
 		return -ECANCELED;
+	}
 	return wf_expired(wf_task_deadline(g)) ? -ETIMEDOUT : 0;
 }
 
@@ -44,6 +46,8 @@ static void park_locked(struct machine *m, struct task *g)
 	wf_locked_arrive(m);
 	wf_await_proc(m);
 	wf_task_move(g, TASK_RUNNABLE, TASK_RUNNING);
+	if (wf_task_cancelled(g))
+		wf_sanitize_acquire(NULL, ORDER_CANCEL);
 	*m->errno_at = saved_errno;
 }
 

@@ -1,6 +1,7 @@
 /* The rules of channels, select and tickers, one at a time. */
 #include <fcntl.h>
 #include <limits.h>
+#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -334,4 +335,33 @@ Test(chan, misuse_aborts_and_names_the_call)
 	assert_aborts_with(misuse_in_a_task, "weft_ticker_free: a task or thread is still waiting");
 	assert_aborts_with(send_nothing, "weft_chan_send: the element is NULL");
 	assert_aborts_with(receive_from_nowhere, "weft_chan_recv: the channel is NULL");
+}
+
+static weft_chan *doomed;
+
+static int select_on_doomed_and_ticker(void *ticker)
+{
+	weft_case cases[] = {weft_case_recv(doomed, NULL), weft_case_tick(ticker)};
+
+	CHECK_EQ(weft_select(cases, 2, WEFT_FOREVER), 0);
+	CHECK_EQ(cases[0].result, -EPIPE);
+	return 0;
+}
+
+TASK_TEST(select, channel_can_be_freed_while_a_reset_sends_a_select_round_again, .procs = 1,
+	  .flags = WEFT_NO_SYSMON)
+{
+	weft_ticker *ticker = weft_ticker_new(1000 * WEFT_SECOND);
+	weft_group *group = weft_group_new(0);
+
+	mallopt(M_PERTURB, 0xa5);
+	doomed = weft_chan_new(0, 0);
+	CHECK_EQ(weft_group_go(group, select_on_doomed_and_ticker, ticker), 0);
+	weft_yield();
+	weft_ticker_reset(ticker, 1000 * WEFT_SECOND);
+	weft_chan_close(doomed);
+	weft_chan_free(doomed);
+	CHECK_EQ(weft_group_wait(group, NULL, WEFT_FOREVER), 0);
+	weft_group_free(group);
+	weft_ticker_free(ticker);
 }
