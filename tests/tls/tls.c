@@ -230,7 +230,9 @@ static int read_pattern(void *tls)
 	ssize_t count;
 
 	while ((count = weft_tls_read(tls, piece, sizeof piece, weft_after(WEFT_MILLISECOND)))) {
-		CHECK_EQ(ERR_peek_error(), 0);
+		/* A wait may end on a thread where another reader has left its error. */
+		CHECK(!ERR_peek_error() ||
+		      (count == -ETIMEDOUT && ERR_GET_LIB(ERR_peek_error()) == ERR_LIB_USER));
 		if (count == -ETIMEDOUT)
 			continue;
 		CHECK(count > 0 && !memcmp(piece, pattern_at(done), count));
