@@ -50,6 +50,13 @@ static void print_errors(const struct report *report)
 		printf("  %14s  other\n", count(report->other_errors).text);
 }
 
+static void end_cpu_line(const weft_measurement *figures, double ns_per_request)
+{
+	if (figures->succeeded || figures->failed)
+		printf(", %s a request", show(QUANTITY_TIME, ns_per_request).text);
+	putchar('\n');
+}
+
 static void print_totals(const struct report *report)
 {
 	const weft_measurement *figures = report->figures;
@@ -60,12 +67,13 @@ static void print_totals(const struct report *report)
 	printf("Transfer    %s/s read, %s/s written\n",
 	       show(QUANTITY_BYTES, per_second(report, figures->bytes_read)).text,
 	       show(QUANTITY_BYTES, per_second(report, figures->bytes_written)).text);
-	printf("Own CPU     %.2f cores (%s user, %s system), %s a request\n", report->own.cores,
-	       duration(figures->user_cpu).text, duration(figures->system_cpu).text,
-	       show(QUANTITY_TIME, report->own.ns_per_request).text);
-	if (figures->server_cpu >= 0)
-		printf("Server CPU  %.2f cores, %s a request\n", report->server.cores,
-		       show(QUANTITY_TIME, report->server.ns_per_request).text);
+	printf("Own CPU     %.2f cores (%s user, %s system)", report->own.cores,
+	       duration(figures->user_cpu).text, duration(figures->system_cpu).text);
+	end_cpu_line(figures, report->own.ns_per_request);
+	if (figures->server_cpu >= 0) {
+		printf("Server CPU  %.2f cores", report->server.cores);
+		end_cpu_line(figures, report->server.ns_per_request);
+	}
 	print_errors(report);
 }
 
@@ -139,6 +147,7 @@ void erase_progress(void)
 void print_progress(void *unused, const weft_measurement *so_far)
 {
 	double seconds = (double)so_far->elapsed / 1e9;
+	int64_t p99 = weft_histogram_percentile(&so_far->latency, 99);
 
 	(void)unused;
 	if (seconds <= 0)
@@ -147,6 +156,5 @@ void print_progress(void *unused, const weft_measurement *so_far)
 		fprintf(stderr, "\r%.1f s  %s requests  %s/s  p99 %s  %s errors\033[K", seconds,
 			count(so_far->succeeded).text,
 			show(QUANTITY_RATE, (double)so_far->succeeded / seconds).text,
-			duration(weft_histogram_percentile(&so_far->latency, 99)).text,
-			count(so_far->failed).text);
+			p99 ? duration(p99).text : "-", count(so_far->failed).text);
 }
