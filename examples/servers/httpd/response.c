@@ -57,7 +57,7 @@ static inline char *put_text(char *at, const char *text)
 {
 	size_t length = strlen(text);
 
-	return (char *)memcpy(at, text, length) + length;
+	return (char *)memcpy(at, text, length + 1) + length;
 }
 
 static char *put_date(char *at, struct client *client)
@@ -92,9 +92,8 @@ int respond_head(struct client *client, int status, const char *type, uint64_t l
 {
 	struct request *request = &client->request;
 	char head[192 + LONGEST_TYPE], *at = head;
-	size_t type_length = strlen(type);
 
-	if (type_length > LONGEST_TYPE)
+	if (strlen(type) > LONGEST_TYPE)
 		return -EINVAL;
 	if (weft_conn_draining(client->conn))
 		request->keep_alive = false;
@@ -102,7 +101,7 @@ int respond_head(struct client *client, int status, const char *type, uint64_t l
 	at = status == 200 ? put_text(at, "200 OK") : put_text(at, status_text(status));
 	at = put_date(put_text(at, "\r\nDate: "), client);
 	at = put_number(put_text(at, "\r\nContent-Length: "), length);
-	at = mempcpy(put_text(at, "\r\nContent-Type: "), type, type_length);
+	at = put_text(put_text(at, "\r\nContent-Type: "), type);
 	if (!request->keep_alive)
 		at = put_text(at, "\r\nConnection: close");
 	else if (request->old)
