@@ -61,6 +61,13 @@ Test(info, reports_settings_and_a_low_limit_with_its_remedy)
 	assert_reported("\nLocked memory ");
 }
 
+Test(info, auto_is_no_setting)
+{
+	setenv("WEFT_PROCS", " Auto", 1);
+	run_info(exec_info, 0);
+	cr_assert(!strstr(report, "set by"), "%s", report);
+}
+
 Test(info, names_a_bad_argument_or_variable)
 {
 	setenv("WEFT_PROCS", "many", 1);

@@ -12,6 +12,8 @@
 #define UNLIMITED LLONG_MAX
 #define UNKNOWN (-1)
 #define MIB (1024LL * 1024)
+/* The default of fs.nr_open, past which not even root can raise the descriptor limit. */
+#define USUAL_NR_OPEN 1048576
 
 /* From Linux 6.13. */
 #ifndef MADV_GUARD_INSTALL
@@ -123,13 +125,14 @@ static void print_descriptors(void)
 {
 	long long soft = resource_limit(RLIMIT_NOFILE, false, 1);
 	long long hard = resource_limit(RLIMIT_NOFILE, true, 1);
-	char remedy[128];
+	char remedy[160];
 
 	snprintf(remedy, sizeof remedy,
-		 "ulimit -n %lld%s; LimitNOFILE=; docker run --ulimit nofile=",
-		 soft < hard ? hard : 2 * hard, soft < hard ? "" : " (as root)");
+		 "ulimit -n %lld%s; LimitNOFILE=1048576; docker run --ulimit nofile=1048576",
+		 soft < hard ? hard : USUAL_NR_OPEN, soft < hard ? "" : " (as root)");
 	print_limit((struct limit){"Descriptors", soft, 16384, "", "Each connection takes one.",
-				   remedy});
+				   soft < USUAL_NR_OPEN ? remedy
+							: "sysctl fs.nr_open, then ulimit -n"});
 }
 
 void print_limits(void)
@@ -145,11 +148,11 @@ void print_limits(void)
 	print_limit((struct limit){
 		"Locked memory", resource_limit(RLIMIT_MEMLOCK, false, 1024), 8192, " KiB",
 		"Some kernels charge each P's ring to it; past it weft uses epoll.",
-		"ulimit -l 65536; LimitMEMLOCK=64M; docker run --ulimit memlock="});
-	print_limit(
-		(struct limit){"Threads", thread_limit(), 10000, "",
-			       "Each preempted or blocked task holds one; past it work queues.",
-			       "ulimit -u 16384; TasksMax=16384; docker run --pids-limit 16384"});
+		"ulimit -l 65536; LimitMEMLOCK=64M; docker run --ulimit memlock=67108864"});
+	print_limit((struct limit){
+		"Threads", thread_limit(), 10000, "",
+		"Each preempted or blocked task holds one; past it work queues.",
+		"ulimit -u unlimited; TasksMax=infinity; docker run --pids-limit -1"});
 	print_limit((struct limit){"Address space", resource_limit(RLIMIT_AS, false, MIB), 65536,
 				   " MiB", "Each task reserves 324 KiB by default.",
 				   "ulimit -v unlimited; LimitAS=infinity"});

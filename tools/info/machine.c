@@ -52,7 +52,8 @@ static void print_summary(const struct machine *machine)
 		printf("Quota    %g CPUs\n", quota);
 	else
 		puts("Quota    none");
-	if (set && *set)
+	/* The runtime has accepted it, so it is a number, "auto" or blank. */
+	if (set && strtol(set, NULL, 10))
 		why = "set by WEFT_PROCS";
 	else if (weft_procs() < machine->cpu_count)
 		why = "the quota, rounded up";
