@@ -13,15 +13,6 @@
 
 static _Atomic int hopeful_calls;
 
-int wf_disk_refusal(void)
-{
-	struct machine *m = wf_enter();
-	int refusal = m ? wf_wait_refusal(m) : -EPERM;
-
-	wf_leave(m);
-	return refusal;
-}
-
 void wf_disk_spend(void)
 {
 	struct machine *m = wf_enter();
@@ -43,7 +34,7 @@ ssize_t wf_disk_run_here(const struct disk_op *op)
 
 ssize_t wf_disk_run(const struct disk_op *op, int64_t deadline)
 {
-	int result = wf_disk_refusal();
+	int result = wf_io_refusal();
 
 	if (result)
 		return result;

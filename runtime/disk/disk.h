@@ -2,9 +2,7 @@
 #pragma once
 
 #include "netpoll/disk.h"
-
-/* Why the caller may not start file I/O: -EPERM, -ECANCELED, -ETIMEDOUT or 0. */
-int wf_disk_refusal(void);
+#include "runtime/io/call.h"
 
 /*
  * Performs op and parks until the kernel has done with it. Returns its result, or -ETIMEDOUT or

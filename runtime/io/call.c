@@ -11,6 +11,15 @@ enum {
 	LARGEST_BATCHED_SEND = 16 * 1024,
 };
 
+int wf_io_refusal(void)
+{
+	struct machine *m = wf_enter();
+	int refusal = m ? wf_wait_refusal(m) : -EPERM;
+
+	wf_leave(m);
+	return refusal;
+}
+
 static struct fd_direction *direction_of(const struct io_call *call)
 {
 	return &call->entry->directions[call->direction];

@@ -33,6 +33,10 @@ struct io_call {
 	bool parked;
 };
 
+/* Why the caller, who is outside the runtime, may not start I/O: -EPERM, -ECANCELED, -ETIMEDOUT or
+ * 0. */
+int wf_io_refusal(void);
+
 /* Tries once, without waiting. Returns a count or -errno, -EAGAIN if it has to wait for an edge. */
 typedef ssize_t io_attempt(struct io_call *call, void *argument);
 

@@ -10,6 +10,7 @@
 #include <weft/io.h>
 #include <weft/thread.h>
 
+#include "runtime/io/hold.h"
 #include "runtime/io/interest.h"
 #include "runtime/io/table.h"
 
@@ -83,28 +84,6 @@ void wf_descriptor_part(struct machine *m, struct descriptor *entry)
 	wf_spin_unlock(&entry->lock);
 	if (unlikely(closer) && wf_wait_claim(closer))
 		wf_wait_wake(m, closer, 0);
-}
-
-int wf_fd_hold(int fd)
-{
-	struct machine *m = wf_enter();
-	struct descriptor *entry;
-	int error = wf_descriptor_join(fd, &entry);
-
-	if (!error)
-		wf_spin_unlock(&entry->lock);
-	wf_leave(m);
-	return error;
-}
-
-void wf_fd_release(int fd)
-{
-	struct machine *m = wf_enter();
-	struct descriptor *entry = wf_table_find(fd);
-
-	wf_spin_lock(&entry->lock);
-	wf_descriptor_part(m, entry);
-	wf_leave(m);
 }
 
 void wf_fd_mark_shared(int fd)
@@ -267,6 +246,7 @@ static int retire(struct descriptor *entry, int fd, bool stays_open, struct reti
 		return -EBADF;
 	}
 	entry->generation++;
+	wf_holds_count(entry);
 	if (entry->users)
 		evict_users(&m, entry);
 	*retired = (struct retired){entry->generation, entry->traits.made_here};

@@ -76,6 +76,8 @@ struct descriptor {
 	uint32_t wipes; /* how often the traits were dropped */
 	/* What the file calls have found out, read and written by users without the lock. */
 	_Atomic uint8_t file_traits;
+	/* Written under the lock and read without it; see hold.h. */
+	atomic_bool allows_berths;
 };
 
 static inline bool wf_is_socket(struct fd_traits traits)
@@ -89,10 +91,6 @@ static inline bool wf_is_socket(struct fd_traits traits)
 int wf_fd_install(int fd, struct fd_traits traits);
 /* The same, leaving its traits to be found out on first use. */
 void wf_fd_reset(int fd);
-
-/* Makes weft_close() wait until the release. Returns 0, -EBADF or -ENOMEM. */
-int wf_fd_hold(int fd);
-void wf_fd_release(int fd);
 
 /* Notes that another process may now have fd's file open. */
 void wf_fd_mark_shared(int fd);

@@ -1,1 +1,1 @@
-weft_sources += files('call.c', 'descriptor.c', 'interest.c', 'poller.c', 'table.c', 'watch.c')
+weft_sources += files('call.c', 'descriptor.c', 'hold.c', 'interest.c', 'poller.c', 'table.c', 'watch.c')

@@ -32,7 +32,7 @@ int weft_statat(int dir, const char *path, struct stat *info, int flags, int64_t
 {
 	struct statx full = {0};
 	struct disk_op op = {.kind = DISK_STAT, .fd = dir, .path = path, .info = &full};
-	int error = path ? wf_disk_refusal() : -EFAULT;
+	int error = path ? wf_io_refusal() : -EFAULT;
 
 	/* fstatat(2) implies this flag, and statx(2) does not. */
 	op.flags = flags | AT_NO_AUTOMOUNT;

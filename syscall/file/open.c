@@ -12,7 +12,7 @@
 
 #include "runtime/disk/disk.h"
 #include "runtime/io/descriptor.h"
-#include "syscall/file/retry.h"
+#include "runtime/io/retry.h"
 
 #define PATH_ONLY_FLAGS (O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
 #define PERMISSION_BITS 07777
@@ -93,7 +93,7 @@ static int make_blocking(int fd, int flags, int64_t deadline)
 static int open_file(int dir, const char *path, int flags, struct open_how how, int64_t deadline)
 {
 	bool patient = !(flags & (O_NONBLOCK | O_PATH));
-	int error = path ? wf_disk_refusal() : -EFAULT, fd = -1;
+	int error = path ? wf_io_refusal() : -EFAULT, fd = -1;
 	int64_t pause_ns = 0;
 
 	while (!error && (fd = open_once(dir, path, how, deadline)) < 0)

@@ -13,6 +13,7 @@
 #include <weft/file.h>
 
 #include "runtime/disk/disk.h"
+#include "runtime/io/hold.h"
 #include "runtime/io/table.h"
 #include "syscall/file/file.h"
 
@@ -187,23 +188,17 @@ ssize_t wf_file_write(int fd, const struct iovec *iov, int count, int64_t deadli
 	return transfer_at_own_position(DISK_WRITE, fd, iov, count, deadline);
 }
 
-/* A request names a number, so weft_close() has to wait for it. Returns 0 or -errno. */
-static int hold(int fd)
-{
-	int refusal = wf_disk_refusal();
-
-	return refusal ? refusal : wf_fd_hold(fd);
-}
-
+/* A request names a number, so weft_close() has to wait for it. */
 static int transfer_at(enum disk_op_kind kind, int fd, struct cursor *cursor, int64_t offset,
 		       int64_t deadline)
 {
-	int error = offset < 0 || cursor->count < 0 ? -EINVAL : hold(fd);
+	struct hold hold;
+	int error = offset < 0 || cursor->count < 0 ? -EINVAL : wf_hold(&hold, fd);
 
 	if (error)
 		return error;
 	error = transfer_all(kind, fd, cursor, offset, deadline);
-	wf_fd_release(fd);
+	wf_hold_release(&hold);
 	wf_disk_spend();
 	return error;
 }
@@ -240,12 +235,13 @@ int weft_pwrite(int fd, const void *buf, size_t len, int64_t offset, size_t *wri
 
 static int sync_file(enum disk_op_kind kind, int fd, int64_t deadline)
 {
-	int error = hold(fd);
+	struct hold hold;
+	int error = wf_hold(&hold, fd);
 
 	if (error)
 		return error;
 	error = (int)wf_disk_run(&(struct disk_op){.kind = kind, .fd = fd}, deadline);
-	wf_fd_release(fd);
+	wf_hold_release(&hold);
 	return error;
 }
 

@@ -14,6 +14,7 @@
 #include <weft/thread.h>
 
 #include "base/clock.h"
+#include "runtime/io/hold.h"
 #include "syscall/net/transfer.h"
 
 enum {
@@ -200,8 +201,9 @@ static void put_back(struct copy *copy)
 		wf_descriptor_put_unread(m, entry, buffer);
 		copy->buffer = NULL;
 	}
+	wf_spin_lock(&entry->lock);
+	wf_descriptor_part(m, entry);
 	wf_leave(m);
-	wf_fd_release(copy->source.fd);
 }
 
 static int copy_all(struct copy *copy)
@@ -329,17 +331,16 @@ int weft_sendfile(int fd, int file, int64_t offset, size_t len, size_t *sent, in
 {
 	struct io_call call = wf_write_call(fd, deadline);
 	struct extent extent = {.file = file, .offset = offset, .left = len};
-	int error = offset < 0 ? -EINVAL : 0;
+	struct hold hold;
+	int error = offset < 0 ? -EINVAL : wf_hold(&hold, file);
 
-	if (!error)
-		error = wf_in_task() ? wf_fd_hold(file) : -EPERM;
 	if (!error) {
 		error = wf_call_begin(&call);
 		if (!error) {
 			error = send_extent(&call, &extent);
 			wf_call_end(&call);
 		}
-		wf_fd_release(file);
+		wf_hold_release(&hold);
 	}
 	free(extent.buffer);
 	if (sent)

@@ -6,6 +6,7 @@
 #include <weft/io.h>
 
 #include "base/clock.h"
+#include "runtime/io/retry.h"
 #include "runtime/io/watch.h"
 #include "syscall/net/address.h"
 #include "syscall/net/socket.h"
@@ -38,7 +39,7 @@ static int start_connecting(const weft_address *address, int type, int64_t deadl
 		/* A Unix listener's queue is full, and no event will say when it has room. */
 		bool is_full = errno == EAGAIN && address->storage.ss_family == AF_UNIX;
 
-		error = is_full ? wf_socket_pause(&pause_ns, deadline) : -errno;
+		error = is_full ? wf_retry_pause(&pause_ns, deadline) : -errno;
 	}
 	return wf_socket_finish(fd, error);
 }
@@ -118,7 +119,7 @@ static int run_race(struct race *race)
 			result = settle(race, result, events);
 			if (result >= 0)
 				return result;
-		} else if (result != -ETIMEDOUT || until >= race->deadline || wf_task_refusal()) {
+		} else if (result != -ETIMEDOUT || until >= race->deadline || wf_io_refusal()) {
 			return result;
 		}
 	}
@@ -167,7 +168,7 @@ int weft_dial(const char *address, int64_t deadline)
 
 int weft_dial_address(const weft_address *address, int64_t deadline)
 {
-	int error = address ? wf_task_refusal() : -EINVAL;
+	int error = address ? wf_io_refusal() : -EINVAL;
 
 	return error ? error : dial_any(address, 1, deadline);
 }

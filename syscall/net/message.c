@@ -2,6 +2,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "runtime/io/retry.h"
 #include "syscall/net/address.h"
 #include "syscall/net/socket.h"
 #include "syscall/net/transfer.h"
@@ -93,7 +94,7 @@ int weft_send_to(int fd, const void *buf, size_t len, const weft_address *to, in
 	ssize_t result;
 
 	while ((result = send_message(&call, &message, unsignalled)) == -EAGAIN &&
-	       !(result = wf_socket_pause(&pause_ns, deadline)))
+	       !(result = wf_retry_pause(&pause_ns, deadline)))
 		;
 	return (int)LESSER(result, 0);
 }

@@ -305,7 +305,7 @@ int wf_resolve(const char *text, int type, bool is_passive, weft_address *result
 {
 	struct query query = {.type = type, .is_passive = is_passive};
 	const char *problem;
-	int result = wf_task_refusal();
+	int result = wf_io_refusal();
 
 	if (result || (result = wf_address_parse(text, &query, results, capacity, &problem)))
 		return result;

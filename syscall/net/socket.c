@@ -5,21 +5,6 @@
 #include <netinet/tcp.h>
 #include <unistd.h>
 #include <weft/io.h>
-#include <weft/task.h>
-
-#include "base/clock.h"
-
-#define FIRST_PAUSE_NS (100 * WEFT_MICROSECOND)
-#define LONGEST_PAUSE_NS (20 * WEFT_MILLISECOND)
-
-int wf_task_refusal(void)
-{
-	struct machine *m = wf_enter();
-	int error = m ? wf_wait_refusal(m) : -EPERM;
-
-	wf_leave(m);
-	return error;
-}
 
 int wf_socket_set(int fd, int level, int name, int value)
 {
@@ -89,17 +74,6 @@ int wf_socket_open_first(const weft_address *addresses, int count, int family,
 			first_error = result;
 	}
 	return first_error;
-}
-
-int wf_socket_pause(int64_t *pause_ns, int64_t deadline)
-{
-	if (wf_expired(deadline))
-		return -ETIMEDOUT;
-	*pause_ns = CLAMP(2 * *pause_ns, FIRST_PAUSE_NS, LONGEST_PAUSE_NS);
-
-	int64_t until = weft_after(*pause_ns);
-
-	return weft_sleep_until(LESSER(until, deadline));
 }
 
 int weft_socketpair(int type, int fds[2])

@@ -3,16 +3,13 @@
 
 #include <weft/net.h>
 
-#include "runtime/io/descriptor.h"
+#include "runtime/io/call.h"
 
 enum {
 	DEFAULT_KEEPALIVE_S = 15,
 	/* The kernel's bound on TCP_KEEPIDLE. */
 	LONGEST_KEEPALIVE_S = 32767,
 };
-
-/* Why a call that may wait must fail before it starts: -EPERM, -ECANCELED, -ETIMEDOUT or 0. */
-int wf_task_refusal(void);
 
 /* Returns a new socket for an address, known to the runtime, or -errno. */
 int wf_socket_open(const weft_address *address, int type, int keepalive_s);
@@ -35,9 +32,3 @@ int wf_socket_finish(int fd, int error);
  */
 int wf_socket_open_first(const weft_address *addresses, int count, int family,
 			 int (*open)(const weft_address *, const void *), const void *argument);
-
-/*
- * Sleeps a little longer each time, for the waits that the kernel signals to blocking sockets only.
- * *pause_ns starts at 0. Returns 0, -ETIMEDOUT or -ECANCELED.
- */
-int wf_socket_pause(int64_t *pause_ns, int64_t deadline);

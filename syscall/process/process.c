@@ -14,7 +14,7 @@
 #include <weft/thread.h>
 
 #include "runtime/disk/disk.h"
-#include "syscall/file/retry.h"
+#include "runtime/io/retry.h"
 
 /* A shell reports death by a signal as this plus its number. */
 #define SIGNAL_EXIT_BASE 128
@@ -51,7 +51,7 @@ int weft_process_wait(weft_process *process, weft_exit *result, int64_t deadline
 {
 	/* A traced child's pidfd is ready before its tracer lets the parent see the end. */
 	bool can_watch = process->pidfd >= 0;
-	int error = wf_disk_refusal();
+	int error = wf_io_refusal();
 	int64_t pause_ns = 0;
 	siginfo_t info;
 

@@ -481,6 +481,31 @@ TASK_TEST(file, close_never_lets_a_read_meet_a_recycled_number, )
 	CHECK_EQ(finish(readers), -EBADF);
 }
 
+static int read_uncached_block(void *fd)
+{
+	_Alignas(BLOCK) uint32_t words[BLOCK_WORDS];
+
+	CHECK_EQ(weft_pread(*(int *)fd, words, BLOCK, BLOCK, EVER), BLOCK);
+	check_block(words, 1);
+	return 0;
+}
+
+/* The first read of a file is counted in its entry, and a later one may be noted on its P alone. */
+TASK_TEST(file, close_waits_for_a_read_that_is_not_the_first, .procs = 1, .flags = WEFT_NO_SYSMON)
+{
+	for (int round = 0; round < rounds(10); round++) {
+		int fd = open_numbered_direct();
+
+		read_uncached_block(&fd);
+
+		weft_group *reader = start_tasks(1, read_uncached_block, &fd);
+
+		weft_yield();
+		CHECK_EQ(weft_close(fd), 0);
+		CHECK_EQ(finish(reader), 0);
+	}
+}
+
 static void stop_amid_reads(void)
 {
 	static struct load load = {.reads_each = INT_MAX};
