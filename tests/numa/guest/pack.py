@@ -17,8 +17,6 @@ from typing import Any
 Test = dict[str, Any]
 Run = tuple[Test, str]
 
-# Suites that drive programs which the guest lacks, such as curl or a compiler.
-NEED_OUTSIDE_PROGRAMS = {"servers", "package", "debug", "models", "bench"}
 # Runs last, when the cpu controller has moved to a version 1 hierarchy.
 CGROUP_V1 = "cgroup-v1"
 
@@ -33,8 +31,7 @@ def suite_of(test: Test) -> str:
 
 def select(tests: list[Test], requests: list[str]) -> list[Run]:
     if requests == ["--all"]:
-        requests = sorted({suite_of(test) for test in tests} - NEED_OUTSIDE_PROGRAMS)
-        requests.append(CGROUP_V1)
+        return [(test, "") for test in tests] + select(tests, [CGROUP_V1])
     runs: list[Run] = []
     for request in requests:
         name, _, pattern = request.partition(":")
@@ -44,7 +41,7 @@ def select(tests: list[Test], requests: list[str]) -> list[Run]:
         chosen = [test for test in tests if name in (test["name"], suite_of(test))]
         if not chosen:
             known = " ".join(sorted({suite_of(test) for test in tests}))
-            sys.exit(f"test-numa: there is no suite '{name}'; there are: {known}")
+            sys.exit(f"test-numa: the guest has no suite '{name}'; it has: {known}")
         runs += [(test, pattern) for test in chosen]
     return sorted(runs, key=lambda run: bool(run[0]["name"] == CGROUP_V1))
 
@@ -81,7 +78,10 @@ def copy(source: str | Path, to: Path) -> None:
 
 def main() -> None:
     build, root = Path(sys.argv[1]).resolve(), Path(sys.argv[2])
-    runs = select(introspect(build, "tests"), sys.argv[3:])
+    # The others are scripts, which need an interpreter and programs such as curl or gdb.
+    tests = [test for test in introspect(build, "tests")
+             if Path(test["cmd"][0]).resolve().is_relative_to(build)]
+    runs = select(tests, sys.argv[3:])
     os.umask(0o022)
     shutil.rmtree(root, ignore_errors=True)
     for path in files_needed(build, runs):
