@@ -1,9 +1,5 @@
 /* Activities that make threads come and go, or Ps change hands. */
-#include <fcntl.h>
 #include <pthread.h>
-#include <stdatomic.h>
-#include <stdlib.h>
-#include <string.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -43,11 +39,7 @@ int use_blocking_calls(int size)
 
 static int compute(void *ns)
 {
-	for (int64_t end = weft_after(*(const int64_t *)ns); weft_now() < end;) {
-		void *volatile block = malloc((size_t)weft_now() % 4096 + 1);
-
-		free(block);
-	}
+	spin_for(*(const int64_t *)ns);
 	return 0;
 }
 
