@@ -4,6 +4,7 @@
 #include <weft.h>
 
 #include <cfenv>
+#include <cstdlib>
 #include <exception>
 #include <memory>
 
@@ -12,6 +13,7 @@ namespace
 
 constexpr int tasks = 16;
 constexpr int laps = 10;
+constexpr int terminated = 42;
 
 struct Error {
 	int owner;
@@ -121,6 +123,18 @@ Test(exceptions, stay_with_a_task_that_waits_while_unwinding)
 			return error.owner == id && in_flight == 1 && !std::uncaught_exceptions();
 		}
 	});
+}
+
+Test(exceptions, that_leave_a_task_call_terminate, .exit_code = terminated)
+{
+	std::set_terminate([] { std::_Exit(owner_of_current_exception()); });
+	weft_run(
+		nullptr,
+		[](void *) -> int {
+			wait_a_little();
+			raise_error(terminated);
+		},
+		nullptr);
 }
 
 Test(floating_point, rounding_mode_and_registers_stay_with_a_task)
