@@ -17,6 +17,8 @@ from typing import Any
 Test = dict[str, Any]
 Run = tuple[Test, str]
 
+# What a suite uses of this machine, beyond its program's libraries.
+EXTRA_FILES = {"load": ["/usr/bin/openssl", "/usr/lib/ssl/openssl.cnf"]}
 # Runs last, when the cpu controller has moved to a version 1 hierarchy.
 CGROUP_V1 = "cgroup-v1"
 
@@ -63,9 +65,10 @@ def files_needed(build: Path, runs: list[Run]) -> set[str]:
     files = {path for test, _ in runs for target in test["depends"] for path in outputs[target]
              if not path.endswith(".a")}
     files |= {test["cmd"][0] for test, _ in runs}
+    files |= {path for test, _ in runs for path in EXTRA_FILES.get(suite_of(test), [])}
     for path in files:
         if not os.path.exists(path):
-            sys.exit(f"test-numa: {path} is not built")
+            sys.exit(f"test-numa: {path} is missing")
     listing = subprocess.run(["ldd", *files], capture_output=True, text=True).stdout
     return files | set(re.findall(r"^\t(?:\S+ => )?(/.*) \(0x", listing, re.MULTILINE))
 
