@@ -4,12 +4,12 @@
 #include <poll.h>
 #include <sched.h>
 #include <stdio.h>
-#include <sys/eventfd.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 #include <weft/base.h>
 
 #include "base/report.h"
+#include "netpoll/events.h"
 
 /*
  * The device sees nothing of a submission until the kernel has prepared all of it, and may be idle
@@ -149,7 +149,7 @@ int wf_disk_ring_open(struct disk_ring *ring)
 	};
 	unsigned workers[2] = {MAX_KERNEL_WORKERS, MAX_KERNEL_WORKERS};
 
-	*ring = (struct disk_ring){.wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
+	*ring = (struct disk_ring){.wake_fd = wf_eventfd()};
 	if (ring->wake_fd < 0)
 		return -errno;
 

@@ -18,10 +18,15 @@ static int control(int set, int op, int fd, uint32_t events, void *tag)
 	return epoll_ctl(set, op, fd, &event) ? -errno : 0;
 }
 
+int wf_eventfd(void)
+{
+	return (int)syscall(SYS_eventfd2, 0, EFD_CLOEXEC | EFD_NONBLOCK);
+}
+
 int wf_events_open(int *set, int *wake)
 {
-	*set = epoll_create1(EPOLL_CLOEXEC);
-	*wake = *set < 0 ? -1 : eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	*set = (int)syscall(SYS_epoll_create1, EPOLL_CLOEXEC);
+	*wake = *set < 0 ? -1 : wf_eventfd();
 
 	int error = *wake < 0 ? -errno : control(*set, EPOLL_CTL_ADD, *wake, EPOLLIN, NULL);
 

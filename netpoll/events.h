@@ -8,6 +8,12 @@
 #include <stdint.h>
 #include <sys/epoll.h>
 
+/*
+ * Returns a non-blocking eventfd, or -1. It and the epoll set bypass the C library: ThreadSanitizer
+ * would take their use by any task for a race with their making.
+ */
+int wf_eventfd(void);
+
 /* Makes a set, and the descriptor through which it is woken. On failure both are -1. */
 int wf_events_open(int *set, int *wake);
 void wf_events_close(int set, int wake);

@@ -101,6 +101,9 @@ int wf_call_begin(struct io_call *call)
 	if (unlikely(!call->m))
 		return -EPERM;
 
+	if (call->direction == WRITING)
+		wf_sanitize_release(NULL, ORDER_IO);
+
 	bool resumed = call->entry;
 	int error = wf_wait_refusal(call->m);
 
@@ -157,6 +160,8 @@ void wf_call_end(struct io_call *call)
 		wf_waitq_wake(call->m, next_waiter, 0);
 	if (unlikely(next_in_turn))
 		wf_waitq_wake(call->m, next_in_turn, 0);
+	if (call->direction == READING)
+		wf_sanitize_acquire(NULL, ORDER_IO);
 	if (!call->parked)
 		wf_spend(&call->m);
 	wf_leave(call->m);

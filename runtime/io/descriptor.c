@@ -285,9 +285,12 @@ static int close_number(int fd, bool may_block)
 	if (may_block)
 		weft_syscall_enter();
 
+	wf_sanitize_hide(true);
+
 	/* Linux has released the number even if it was interrupted. */
 	int error = close(fd) && errno != EINTR ? -errno : 0;
 
+	wf_sanitize_hide(false);
 	if (may_block)
 		weft_syscall_exit();
 	return error;
@@ -312,6 +315,7 @@ static int end_use(int fd, bool stays_open)
 
 int weft_close(int fd)
 {
+	wf_sanitize_release(NULL, ORDER_IO);
 	return end_use(fd, false);
 }
 

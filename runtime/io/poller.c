@@ -78,6 +78,8 @@ int wf_io_start(weft_netpoll wanted, unsigned ring_entries)
 		choose(wanted, "epoll was asked for");
 	else if (wanted == WEFT_NETPOLL_URING)
 		choose(wanted, "io_uring was asked for");
+	else if (wf_checker == CHECKER_VALGRIND)
+		choose(WEFT_NETPOLL_EPOLL, "Valgrind cannot see what io_uring writes");
 	else
 		choose(WEFT_NETPOLL_URING, "io_uring is available");
 	wf_table_open();

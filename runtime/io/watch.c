@@ -136,6 +136,7 @@ int wf_watch_any(struct watch *watches, int count, int *ready, const char *reaso
 	*ready = 0;
 	if (!result)
 		result = await_any(&m, watches, count, ready, terms);
+	wf_sanitize_acquire(NULL, ORDER_IO);
 	wf_leave(m);
 	return result;
 }

@@ -118,6 +118,7 @@ int weft_adopt(int fd)
 
 int weft_shutdown(int fd, int how)
 {
+	wf_sanitize_release(NULL, ORDER_IO);
 	return shutdown(fd, how) ? -errno : 0;
 }
 
