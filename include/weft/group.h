@@ -15,8 +15,8 @@ typedef struct weft_group_options {
 	size_t size; /* sizeof(weft_group_options), which lets the struct grow */
 	/* From then on every descendant is as if cancelled, but its calls fail with -ETIMEDOUT. */
 	int64_t deadline;
-	unsigned
-		limit; /* most tasks that run at once; the rest queue, in order and with no stack */
+	/* Most tasks that run at once. The rest queue, in order and with no stack. */
+	unsigned limit;
 	unsigned flags;
 } weft_group_options;
 

@@ -1,4 +1,5 @@
 weft_sources += files(
+  'crowd.c',
   'gate.c',
   'handoff.c',
   'idle.c',

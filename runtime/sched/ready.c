@@ -61,7 +61,7 @@ void wf_send_one_home(struct task *g)
 	wf_send_home(&one);
 }
 
-static void overflow(struct proc *p, struct task_list *tasks)
+void wf_overflow(struct proc *p, struct task_list *tasks)
 {
 	p->search.takes_overflow = true;
 	wf_spin_lock(&p->node->lock);
@@ -74,7 +74,7 @@ void wf_spill(struct proc *p, struct task *g)
 	struct task_list older = {0};
 
 	wf_runq_take_half(&p->runq, &older);
-	overflow(p, &older);
+	wf_overflow(p, &older);
 	WF_ASSERT(wf_runq_push(&p->runq, g));
 }
 
@@ -94,7 +94,7 @@ void wf_queue_list(struct proc *p, struct task_list *tasks)
 		wf_queue(p, wf_task_list_pop(tasks));
 	}
 	if (tasks->first)
-		overflow(p, tasks);
+		wf_overflow(p, tasks);
 }
 
 void wf_queue_woken(struct proc *p, struct task_list *tasks)

@@ -8,6 +8,9 @@
 void wf_send_home(struct task_list *tasks);
 SLOW_PATH void wf_send_one_home(struct task *g);
 
+/* Adds to the overflow queue of the caller's P's node. Wakes nobody. */
+void wf_overflow(struct proc *p, struct task_list *tasks);
+
 /* Moves the older half of a full ring to the node's overflow queue, and then adds g. */
 SLOW_PATH void wf_spill(struct proc *p, struct task *g);
 

@@ -212,6 +212,13 @@ static void judge_last_steal(struct proc *p)
 	search->stole_at = 0;
 }
 
+void wf_stand_back(struct proc *p)
+{
+	p->search.patience_ns = MOST_PATIENCE_NS;
+	p->search.stole_at = 0;
+	p->search.takes_overflow = false;
+}
+
 static bool has_own_business(const struct proc *p, int64_t now)
 {
 	return wf_node_has_callers(p->node) || PEEK(p->timers.next) <= now ||

@@ -9,5 +9,8 @@
  */
 bool wf_steal(struct machine *m, int64_t *nap_ns);
 
+/* Has p leave alone, for a while, the work that other Ps have in hand. */
+void wf_stand_back(struct proc *p);
+
 /* Whether any P but the caller's is at work. */
 bool wf_others_at_work(const struct proc *p);

@@ -62,16 +62,19 @@ HOT_INLINE int await_partner(struct machine *m, weft_chan *chan, enum side side,
 HOT_INLINE int transfer(weft_chan *chan, enum side side, void *elem, int64_t deadline)
 {
 	struct machine *m = wf_enter();
+	struct proc *retreat_to = NULL;
 	int result = wf_wait_refusal(m);
 
 	if (likely(!result))
-		result = wf_chan_attempt(m, chan, side, elem);
+		result = wf_chan_attempt(m, chan, side, elem, &retreat_to);
 	if (result == NOT_READY) {
 		if (likely(!wf_expired(deadline)))
 			return await_partner(m, chan, side, elem, deadline);
 		wf_spin_unlock(&chan->port.lock);
 		result = -ETIMEDOUT;
 	}
+	if (unlikely(retreat_to))
+		m = wf_retreat(m, retreat_to);
 	wf_spend(&m);
 	wf_leave(m);
 	return result;

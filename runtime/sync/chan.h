@@ -14,6 +14,7 @@
 #include <string.h>
 #include <weft/chan.h>
 
+#include "runtime/sched/crowd.h"
 #include "runtime/sync/port.h"
 
 struct weft_chan {
@@ -24,6 +25,7 @@ struct weft_chan {
 	/* Written under the lock. */
 	_Atomic size_t count;
 	size_t oldest; /* the slot to receive from */
+	struct crowd crowd;
 	unsigned char ring[];
 };
 
@@ -120,11 +122,14 @@ HOT_INLINE int wf_chan_recv_locked(struct machine *m, weft_chan *chan, void *ele
 
 /*
  * Locks the channel, and sends or receives if that needs no wait. Returns 0 or -EPIPE with the
- * channel unlocked, or NOT_READY with it still locked.
+ * channel unlocked, or NOT_READY with it still locked. retreat_to may be NULL; see crowd.h.
  */
-HOT_INLINE int wf_chan_attempt(struct machine *m, weft_chan *chan, enum side side, void *elem)
+HOT_INLINE int wf_chan_attempt(struct machine *m, weft_chan *chan, enum side side, void *elem,
+			       struct proc **retreat_to)
 {
 	wf_spin_lock(&chan->port.lock);
+	if (retreat_to)
+		*retreat_to = wf_crowd_note(&chan->crowd, m);
 	return side == SENDERS ? wf_chan_send_locked(m, chan, elem)
 			       : wf_chan_recv_locked(m, chan, elem);
 }

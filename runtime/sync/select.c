@@ -101,7 +101,7 @@ HOT_INLINE int try_case(struct machine *m, const weft_case *option)
 	if (chan->capacity && !wf_chan_ring_ready(chan, side_of(option)))
 		return NOT_READY;
 
-	int result = wf_chan_attempt(m, chan, side_of(option), option->elem);
+	int result = wf_chan_attempt(m, chan, side_of(option), option->elem, NULL);
 
 	if (result == NOT_READY)
 		wf_spin_unlock(&chan->port.lock);
