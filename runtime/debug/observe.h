@@ -36,7 +36,7 @@ void wf_observe_signal(const ucontext_t *interrupted);
 /* sysmon: p's holder has computed through a slice. */
 void wf_observe_hog(const struct proc *p);
 /* sysmon: it has taken p from m, which is blocked. */
-void wf_observe_blocked(struct proc *p, const struct machine *m, bool announced);
+void wf_observe_blocked(struct proc *p, struct machine *m, bool announced);
 
 /* p is about to be granted to m. */
 void wf_observe_grant(struct proc *p, struct machine *m);

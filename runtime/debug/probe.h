@@ -44,7 +44,8 @@ struct run {
 	weft_fn *fn;
 	int64_t left_at;
 	const char *left_for;
-	int64_t ready_at; /* 0 if it kept its thread meanwhile */
+	int64_t ready_at;  /* 0 unless it was readied */
+	int64_t queued_at; /* 0 unless it kept its thread meanwhile */
 	int64_t began_at;
 	int64_t ended_at;
 	const char *ended_for;

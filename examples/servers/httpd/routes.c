@@ -1,5 +1,6 @@
 #include "routes.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
@@ -32,6 +33,16 @@ static bool is_route(const char *path, const char *route)
 	return !strncmp(path, route, length) && (!path[length] || path[length] == '?');
 }
 
+static int respond_metrics(struct client *client)
+{
+	char *text = weft_stats_prometheus();
+	int error = text ? respond(client, 200, WEFT_PROMETHEUS_TYPE, text, strlen(text), "")
+			 : respond_status(client, 500, "");
+
+	free(text);
+	return error;
+}
+
 static int route(struct client *client)
 {
 	static const char hello[] = "Hello, World!";
@@ -41,6 +52,8 @@ static int route(struct client *client)
 		return respond_status(client, 400, "");
 	if (is_route(path, "/hello"))
 		return respond(client, 200, "text/plain", hello, strlen(hello), "");
+	if (is_route(path, "/metrics"))
+		return respond_metrics(client);
 	return respond_file(client, path);
 }
 

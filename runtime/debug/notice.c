@@ -1,0 +1,127 @@
+#include "runtime/debug/notice.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "runtime/debug/observe.h"
+#include "runtime/debug/peek.h"
+#include "runtime/debug/portrait.h"
+#include "runtime/debug/reporter.h"
+#include "runtime/debug/symbols.h"
+
+enum {
+	PENDING = 16,
+	REMEMBERED = 64,
+};
+
+/* Between two notices of one kind about the same function. */
+#define SILENCE_NS (10 * WEFT_SECOND)
+
+struct notice {
+	bool is_hog;
+	weft_fn *fn;
+	int64_t at;
+	int64_t for_ns;
+	const struct task *task;
+	uint64_t id;
+	char name[SHORT_NAME_SIZE];
+};
+
+static struct {
+	/* A ring with one writer and one reader. */
+	struct notice pending[PENDING];
+	_Atomic uint32_t head;
+	_Atomic uint32_t tail;
+	/* sysmon. */
+	struct notice recent[REMEMBERED];
+} notices;
+
+void wf_notices_reset(void)
+{
+	memset(&notices, 0, sizeof notices);
+}
+
+/* Returns where to remember it, or NULL if it is too soon. */
+static struct notice *place_for(const struct notice *notice)
+{
+	struct notice *vacant = NULL;
+
+	for (struct notice *old = notices.recent; old < notices.recent + REMEMBERED; old++) {
+		if (!old->at || notice->at - old->at >= SILENCE_NS)
+			vacant = old;
+		else if (old->fn == notice->fn && old->is_hog == notice->is_hog)
+			return NULL;
+	}
+	return vacant;
+}
+
+static void post(const struct machine *m, bool is_hog, int64_t for_ns)
+{
+	struct notice notice = {is_hog, .at = wf_now(), .for_ns = for_ns, .task = wf_task_of(m)};
+	uint32_t tail = PEEK(notices.tail);
+
+	if (!notice.task || tail - atomic_load(&notices.head) == PENDING)
+		return;
+	notice.fn = __atomic_load_n(&notice.task->fn, __ATOMIC_RELAXED);
+	notice.id = __atomic_load_n(&notice.task->id, __ATOMIC_RELAXED);
+
+	struct notice *place = place_for(&notice);
+
+	if (!place)
+		return;
+	wf_peek_name(notice.task, notice.name, sizeof notice.name);
+	notices.pending[tail % PENDING] = *place = notice;
+	atomic_store(&notices.tail, tail + 1);
+	wf_reporter_rouse();
+}
+
+/* The task must still be the one that sysmon has been timing. */
+void wf_observe_hog(const struct proc *p)
+{
+	if (wf_observing.notices && p->seen.ran_ns >= wf_rt.config.slice_ns &&
+	    p->seen.tick == PEEK(p->tick))
+		post(p->seen.holder, true, p->seen.ran_ns);
+}
+
+void wf_observe_blocked(struct proc *p, struct machine *m, bool announced)
+{
+	POKE(m->absence.since, wf_now());
+	wf_observe_parting(p, announced ? "blocking call" : "blocked");
+	if (wf_observing.notices && !announced)
+		post(m, false, 0);
+}
+
+/* The stack is left out if the task has since parked or ended. */
+static int print(const struct snapshot *snapshot, struct output *out)
+{
+	const struct notice *notice = snapshot->arg;
+	struct likeness likeness;
+	struct particulars particulars;
+
+	wf_put(out, "weft: ");
+	wf_put_task(out, notice->id, notice->name);
+	wf_put(out, " of ");
+	wf_put_function(out, (uintptr_t)notice->fn);
+	if (notice->is_hog) {
+		wf_put(out, " hogs a P: it has computed for ");
+		wf_put_duration(out, notice->for_ns);
+		wf_put(out, " without waiting\n");
+	} else {
+		wf_put(out, " blocks its thread, in a call that it did not announce\n");
+	}
+	wf_portray(snapshot, notice->task, &likeness, &particulars);
+	if (particulars.id == notice->id && particulars.thread && !likeness.reason)
+		wf_put_stack(out, &likeness);
+	return 0;
+}
+
+void wf_notices_print(void)
+{
+	for (uint32_t head = PEEK(notices.head); head != atomic_load(&notices.tail); head++) {
+		wf_snapshot(&(struct snapshot){.fd = STDERR_FILENO,
+					       .print = print,
+					       .arg = &notices.pending[head % PENDING]});
+		atomic_store(&notices.head, head + 1);
+	}
+}

@@ -1,0 +1,19 @@
+/* Looking at what other threads are changing. Nothing here takes a lock or allocates. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "runtime/task/task.h"
+
+/* Copies memory that may be unmapped. Returns the bytes copied, and zeroes the rest. */
+size_t wf_peek(void *to, const void *from, size_t size);
+
+/* Copies as much as fits of a task's name, which it may be freeing. "" if it has none. */
+void wf_peek_name(const struct task *g, char *name, size_t size);
+
+/* Says that no other thread is left, so that a plain copy will do. */
+void wf_peek_alone(void);
+
+/* Reads the start of /proc/self/task/THREAD/FILE as a string. */
+bool wf_peek_thread(pid_t thread, const char *file, char *text, size_t size);
