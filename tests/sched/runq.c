@@ -43,8 +43,7 @@ Test(runq, agrees_with_a_plain_queue)
 			CHECK(!wf_runq_take_next(&queue));
 			break;
 		default:
-			CHECK_EQ(wf_runq_push(&queue, &tasks[added % TASKS], memory_order_release),
-				 length < RUNQ_SLOTS);
+			CHECK_EQ(wf_runq_push(&queue, &tasks[added % TASKS]), length < RUNQ_SLOTS);
 			added += length < RUNQ_SLOTS;
 		}
 	}
@@ -86,7 +85,7 @@ Test(runq, each_task_goes_to_one_taker)
 			receive(wf_runq_take(&queue));
 		else if (draw >> 9 & 1 && !queue.next)
 			queue.next = &tasks[i];
-		else if (!wf_runq_push(&queue, &tasks[i], memory_order_release))
+		else if (!wf_runq_push(&queue, &tasks[i]))
 			receive(&tasks[i]);
 	}
 	done = true;
