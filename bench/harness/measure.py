@@ -24,6 +24,7 @@ HOST = "127.0.0.1"
 PORTS = range(21000, 22000)
 PATIENCE_S = 60
 WARMUP_S = 0.2
+HELLO = "Hello, World!"
 BLOCK = 4096
 FILE_SIZE = 256 << 20
 
@@ -143,6 +144,10 @@ class Server:
     def address(self) -> str:
         return f"{HOST}:{self.port}"
 
+    @property
+    def hello_url(self) -> str:
+        return f"http://{self.address}/hello"
+
     def connect(self) -> socket.socket:
         """The socket closes with a reset, which leaves no port in TIME_WAIT."""
         client = socket.create_connection((HOST, self.port), PATIENCE_S)
@@ -190,11 +195,11 @@ def serving(trial: Trial, apart: bool = True) -> Iterator[Server]:
 
 
 @contextlib.contextmanager
-def loading(trial: Trial, server: Server, *flags: str) -> Iterator["subprocess.Popen[str]"]:
-    with started([trial.programs["weft-load"].path, "echo", server.address, "--json",
+def loading(trial: Trial, server: Server, *words: str) -> Iterator["subprocess.Popen[str]"]:
+    with started([trial.programs["weft-load"].path, *words, "--json",
                   "--duration", f"{trial.seconds * 1e3:.0f}ms", "--timeout", "10s",
-                  "--warmup", f"{WARMUP_S * 1e3:.0f}ms", "--server-pid", str(server.process.pid),
-                  *flags], server.client_cpus) as client:
+                  "--warmup", f"{WARMUP_S * 1e3:.0f}ms", "--server-pid", str(server.process.pid)],
+                 server.client_cpus) as client:
         yield client
 
 
@@ -209,8 +214,16 @@ def load_result(trial: Trial, client: "subprocess.Popen[str]") -> Sample:
 
 
 def echo(trial: Trial, flags: Sequence[str], apart: bool = True) -> Sample:
-    with serving(trial, apart) as server, loading(trial, server, *flags) as client:
-        return load_result(trial, client)
+    with serving(trial, apart) as server:
+        with loading(trial, server, "echo", server.address, *flags) as client:
+            return load_result(trial, client)
+
+
+def checked_hello(trial: Trial, depth: int) -> Sample:
+    with serving(trial) as server:
+        with loading(trial, server, "http", server.hello_url, "--connections", "256",
+                     "--pipeline", str(depth), "--expect", HELLO) as client:
+            return load_result(trial, client)
 
 
 def lap_rate(server: Server, seconds: float) -> float:
@@ -232,7 +245,8 @@ def lap_rate(server: Server, seconds: float) -> float:
 def mixed(trial: Trial) -> Sample:
     with serving(trial) as server:
         alone = lap_rate(server, 0.3)
-        with loading(trial, server, "--connections", "64", "--rate", "10k") as client:
+        with loading(trial, server, "echo", server.address, "--connections", "64",
+                     "--rate", "10k") as client:
             time.sleep(WARMUP_S)
             loaded = lap_rate(server, trial.seconds * 0.9)
             sample = load_result(trial, client)
@@ -262,16 +276,18 @@ def hello(trial: Trial, depth: int) -> Sample:
         with contextlib.closing(http.client.HTTPConnection(HOST, server.port, PATIENCE_S)) as probe:
             probe.request("GET", "/hello")
             reply = probe.getresponse()
-            if (reply.status, reply.read()) != (200, b"Hello, World!"):
+            if (reply.status, reply.read()) != (200, HELLO.encode()):
                 raise Failure(f"GET /hello gave status {reply.status} or the wrong body")
         before = cpu_seconds(server.process.pid)
         text = output([trial.programs["wrk"].path, "-t1", "-c256", "--timeout", "10s",
                        f"-d{math.ceil(trial.seconds)}s", "-s", BENCH / "harness/wrk.lua",
-                       f"http://{server.address}/hello", "--", str(depth)],
+                       server.hello_url, "--", str(depth)],
                       server.client_cpus, timeout=trial.timeout)
         spent = cpu_seconds(server.process.pid) - before
     result = json.loads(text.splitlines()[-1])
     if result["errors"] or not result["requests"]:
         raise Failure(f"wrk saw errors:\n{text}")
-    return {"value": result["requests"] / result["us"] * 1e6, "p99_us": result["p99_us"],
-            "cpu_us": spent * 1e6 / result["requests"]}
+    sample = {"value": result["requests"] / result["us"] * 1e6,
+              "cpu_us": spent * 1e6 / result["requests"]}
+    # With a pipeline wrk's percentiles are wrong, and can be 0.
+    return {**sample, "p99_us": result["p99_us"]} if depth == 1 else sample

@@ -98,9 +98,12 @@ def echo(connections: int) -> Workload:
                   echo_servers("go tokio uring"), targets, f"--connections {connections}")
 
 
+def http_servers(peers: str) -> dict[str, Side]:
+    return {**each("serve-http", peers), "weft": Side("httpd")}
+
+
 def http(name: str, work: str, depth: int, targets: Sequence[Ratio]) -> Workload:
-    return Workload(name, "io", work, "requests/s",
-                    {**each("serve-http", "go fasthttp"), "weft": Side("httpd")}, targets,
+    return Workload(name, "io", work, "requests/s", http_servers("go fasthttp"), targets,
                     partial(measure.hello, depth=depth), ["wrk"], cpus=2)
 
 
@@ -110,7 +113,8 @@ IO = [
              "loops", "p99 µs", each("serve-mixed"), [Ratio(20), Bound(70, "loops_percent")],
              measure.mixed, ["weft-load"], cpus=2),
     loaded("churn", "io", "connect, one echo, close; 64 at a time",
-           echo_servers("go tokio uring"), [Ratio(1.3, ["go"])], "--connections 64 --churn --reset"),
+           echo_servers("go tokio uring"), [Ratio(1.3, ["go"])],
+           "--connections 64 --churn --reset"),
     loaded("bulk", "io", "one stream, echoed; a request is a write of 64 KiB",
            each("serve-bulk", "go tokio"), [Ratio(1)], "--bulk"),
     http("http", "wrk, 256 connections, a 13-byte body; Go is net/http", 1,
@@ -160,6 +164,9 @@ WIDE = [
              cpus=2),
     loaded("echo-deadlines", "wide", "echo-64 with a deadline on every read and write",
            each("serve-deadlines"), LEVEL, "--connections 64"),
+    Workload("http-checked", "wide", "http-pipelined from weft-load, which checks every body",
+             "requests/s", http_servers("fasthttp"), [Ratio(1)],
+             partial(measure.checked_hello, depth=16), ["weft-load"], cpus=2),
     Workload("idle", "wide", "10,000 connections after one echo; resident set plus page tables",
              "bytes/connection", echo_servers("go"), LEVEL,
              partial(measure.idle_memory, connections=10000)),

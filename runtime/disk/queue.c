@@ -300,6 +300,8 @@ static struct disk_queue *local_queue(void)
 static int await(struct machine **m, struct disk_queue *queue, struct request *request,
 		 struct wait_terms terms)
 {
+	WF_ASSERT(*m);
+
 	struct waiter *waiter = request->waiter = wf_wait_begin(*m, terms);
 	bool deferred = defer_wake(*m, queue);
 

@@ -153,6 +153,8 @@ void wf_batch_push(struct machine *m, struct batched_request *batched)
 
 ssize_t wf_batch_perform(struct machine **m, const struct socket_request *request)
 {
+	WF_ASSERT(*m);
+
 	struct wait_terms terms = {.reason = "io request", .deadline = WEFT_FOREVER};
 	struct batched_request batched = {.request = *request, .waiter = wf_wait_begin(*m, terms)};
 

@@ -84,6 +84,8 @@ int wf_watch_disarm(struct machine *m, struct watch *watch, bool won)
 static int park_on_all(struct machine **m, struct watch *watches, int count, int *index, int *ready,
 		       struct wait_terms terms)
 {
+	WF_ASSERT(*m);
+
 	struct waiter *waiter = wf_wait_begin(*m, terms);
 	int armed = 0, winner = 0;
 
