@@ -171,6 +171,15 @@ static void parse_options(int argc, char **argv)
 		errx(2, "--jobs must be from 1 to %d", MAX_JOBS);
 }
 
+/* $WEFT_TEST_SKIP is a pattern like the filter. Unlike an option, other programs ignore it. */
+static bool is_chosen(const char *name)
+{
+	const char *skip = getenv("WEFT_TEST_SKIP");
+
+	return !fnmatch(options.filter, name, FNM_EXTMATCH) &&
+	       (!skip || fnmatch(skip, name, FNM_EXTMATCH));
+}
+
 int main(int argc, char **argv)
 {
 	parse_options(argc, argv);
@@ -186,7 +195,7 @@ int main(int argc, char **argv)
 		const struct criterion_suite *suite = suite_of(*test);
 		const char *name = (*test)->data->identifier_;
 
-		if (fnmatch(options.filter, name, FNM_EXTMATCH) || (*test)->data->disabled ||
+		if (!is_chosen(name) || (*test)->data->disabled ||
 		    (suite && suite->data->disabled)) {
 			skipped++;
 		} else if (options.list) {
