@@ -43,6 +43,7 @@ configure_file(
     'LIBDIR': get_option('prefix') / get_option('libdir'),
     'INCLUDEDIR': get_option('prefix') / get_option('includedir'),
     'LIBRARY_KINDS': get_option('default_library'),
+    'STATIC_EXTRAS': has_backtrace ? 'backtrace' : '',
     'TASK_ARGS': ';'.join(task_args),
     'HAS_TLS': weft_tls_dep.found().to_int(),
   },

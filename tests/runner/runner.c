@@ -4,7 +4,7 @@
  * Criterion starts each test by executing the program again. Under qemu-user that fails unless
  * root has registered the emulator with the kernel, and under any emulator it costs more than most
  * tests. This runner only forks. It takes Criterion's --filter, --jobs, --list and --verbose, and
- * prints the same summary line.
+ * prints the same summary line. It leaves out the tests that match $WEFT_TEST_SKIP.
  */
 #include "tests/runner/worker.h"
 
