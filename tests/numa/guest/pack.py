@@ -66,6 +66,7 @@ def files_needed(build: Path, runs: list[Run]) -> set[str]:
              if not path.endswith(".a")}
     files |= {test["cmd"][0] for test, _ in runs}
     files |= {path for test, _ in runs for path in EXTRA_FILES.get(suite_of(test), [])}
+    files |= {path for test, _ in runs for path in test["env"].get("LD_PRELOAD", "").split()}
     for path in files:
         if not os.path.exists(path):
             sys.exit(f"test-numa: {path} is missing")
