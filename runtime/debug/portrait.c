@@ -66,6 +66,7 @@ static void portray_on_thread(const struct snapshot *snapshot, const struct mach
 	particulars->thread = PEEK(m->thread.id);
 	if (!snapshot->refusal || snapshot->is_still)
 		unwind_thread(m, pose, &likeness->calls);
+	likeness->is_elusive = !snapshot->refusal && !likeness->calls.count;
 	if (likeness->reason)
 		return;
 	/* A hog that has lost its P runs on until the signal reaches it. */
@@ -157,6 +158,8 @@ void wf_put_stack(struct output *out, const struct likeness *likeness)
 			put_symbol_line(out, "at", &symbols[i]);
 	if (calls->count == MOST_FRAMES || (calls->count && !calls->whole))
 		wf_put(out, "    ...\n");
+	if (likeness->is_elusive)
+		wf_put(out, "    (no stack: its thread could not be stopped)\n");
 	if (calls->guessed)
 		wf_put(out, "    (some callers were found by searching the stack)\n");
 	wf_symbols_at((uintptr_t)likeness->origin - 1, symbols);

@@ -11,6 +11,7 @@ struct likeness {
 	const char *reason; /* NULL unless it is waiting */
 	weft_fn *fn;
 	const void *origin;
+	bool is_elusive;
 	struct calls calls;
 };
 

@@ -31,11 +31,14 @@ enum pose_kind {
 
 /* Where a snapshot found a thread. */
 struct pose {
-	_Atomic bool busy; /* guards the rest */
+	_Atomic bool busy; /* guards the next four */
 	_Atomic uint32_t sitting;
 	enum pose_kind kind;
 	const struct task *task;
 	struct frame frame;
+	/* Whoever takes the snapshot. */
+	uint32_t asked_in;
+	int64_t asked_at_cpu_ns;
 };
 
 /* One stay of a task on a P, and what led up to it. */

@@ -19,8 +19,12 @@
 #include "runtime/sysmon/preempt.h"
 
 enum {
-	/* For the world lock, and then for the threads, which may have blocked the signal. */
-	PATIENCE_NS = 500000000,
+	/* For the world lock, and then for threads that the kernel is slow to run. */
+	PATIENCE_NS = 2000000000,
+	/* A thread that computes for this long without posing has blocked the signal. */
+	DEAF_AFTER_NS = 50000000,
+	/* With the world stopped, the threads have posed already. */
+	STOPPED_PATIENCE_NS = 100000000,
 	RECHECK_NS = 500000,
 	LOADER_PATIENCE_S = 1,
 };
@@ -96,8 +100,12 @@ static bool ask_to_pose(struct machine *m, uint32_t number, bool may_signal)
 	}
 	if (!may_signal || PEEK(m->where) == IN_SYSCALL)
 		return true;
-	wf_signal_when_running(m);
-	return false;
+	if (m->pose.asked_in != number) {
+		m->pose.asked_in = number;
+		m->pose.asked_at_cpu_ns = wf_cpu_time(m);
+		wf_signal_when_running(m);
+	}
+	return wf_cpu_time(m) - m->pose.asked_at_cpu_ns >= DEAF_AFTER_NS;
 }
 
 /* False once the time is up. */
@@ -116,7 +124,8 @@ static bool pose_threads(uint32_t number)
 	bool has_world, all;
 
 	while (!(has_world = wf_trylock(&wf_rt.world_lock)) && pause_briefly(give_up_at))
-		;
+		if (PEEK(wf_rt.world_stopping))
+			give_up_at = LESSER(give_up_at, wf_now() + STOPPED_PATIENCE_NS);
 	give_up_at = wf_now() + PATIENCE_NS;
 	atomic_store(&sitting, number);
 	do {

@@ -3,6 +3,7 @@
 
 import collections
 import functools
+import io
 import json
 import os
 import re
@@ -11,10 +12,13 @@ import select
 import shutil
 import signal
 import subprocess
+import sys
 import tempfile
 import time
 import unittest
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 PATIENT = os.path.abspath(os.environ["WEFT_PATIENT"])
 GDB_SCRIPT = Path(__file__).parents[2] / "tools/gdb/weft-gdb.py"
@@ -22,7 +26,7 @@ SLOWDOWN = int(os.environ.get("WEFT_TEST_SLOWDOWN", "1"))
 PATIENCE = 30 * SLOWDOWN
 # Longer than the keeper takes to find a deadlock and then to doze.
 LULL = 3.3
-SANITIZER = re.search(rb"__([at])san_init|$", Path(PATIENT).read_bytes())[1]
+SANITIZER = b"".join(set(re.findall(rb"__([at])san_init", Path(PATIENT).read_bytes())))
 needs_names = unittest.skipUnless(os.environ.get("WEFT_HAS_NAMES"), "built without libbacktrace")
 needs_gdb = unittest.skipUnless(
     shutil.which("gdb") and os.environ.get("WEFT_HAS_TYPES"), "needs gdb and debugging information"
@@ -31,12 +35,12 @@ unsanitized = unittest.skipIf(SANITIZER, "a sanitizer replaces malloc, and has v
 no_stray_thread = unittest.skipIf(SANITIZER == b"t", "ThreadSanitizer has a plain thread")
 
 
-def scratch(name):
+def scratch(name: str) -> Path:
     return Path(unittest.enterModuleContext(tempfile.TemporaryDirectory())) / name
 
 
 class Patient:
-    def __init__(self, *scene, **environment):
+    def __init__(self, *scene: object, **environment: str) -> None:
         self.errors = scratch("errors")
         with self.errors.open("w") as errors:
             self.process = subprocess.Popen(
@@ -50,47 +54,45 @@ class Patient:
         self.began = time.monotonic()
         unittest.addModuleCleanup(self.close)
 
-    def close(self):
+    def close(self) -> None:
         with self.process:
             self.process.kill()
 
-    def log(self):
+    def log(self) -> str:
         return self.errors.read_text()
 
-    def ready(self):
+    def ready(self) -> "Patient":
+        assert self.process.stdout
         assert select.select([self.process.stdout], [], [], PATIENCE)[0], self.log()
         assert self.process.stdout.readline() == b"ready\n", self.log()
         return self
 
-    def after_lull(self):
+    def after_lull(self) -> "Patient":
         time.sleep(max(0, self.began + LULL - time.monotonic()))
         assert self.process.poll() is None, self.log()
         return self
 
-    def says(self, pattern):
+    def says(self, pattern: str) -> None:
         deadline = time.monotonic() + PATIENCE
         while not re.search(pattern, self.log()):
             assert time.monotonic() < deadline, f"no {pattern} in {self.log()}"
             time.sleep(0.01)
 
-    def ends(self, status=0):
+    def ends(self, status: int = 0) -> str:
         assert self.process.wait(PATIENCE) == status, f"{self.process.returncode}: {self.log()}"
         return self.log()
 
-    def quits(self, status=-signal.SIGQUIT):
+    def quits(self, status: int = -signal.SIGQUIT) -> str:
         self.process.send_signal(signal.SIGQUIT)
         return self.ends(status)
 
 
 @functools.cache
-def lulls():
+def lulls() -> dict[str, Patient]:
     """These take seconds of doing nothing, so they all do it at once."""
-    fifo = scratch("fifo")
-    os.mkfifo(fifo)
     scenes = "deadlock deadlock-at-stop thread blocked timer descriptor signal background".split()
     return {scene: Patient(scene) for scene in scenes} | {
-        "fifo": fifo,
-        "disk": Patient("disk", FIFO=str(fifo)),
+        "disk": Patient("disk"),
         "unchecked": Patient("forever", NO_CHECK="1"),
         "orphaned": Patient("background", THREAD_EXIT="1"),
         "no fork": Patient("deadlock", NO_FORK="1"),
@@ -98,13 +100,8 @@ def lulls():
     }
 
 
-def setUpModule():
-    resource.setrlimit(resource.RLIMIT_CORE, (0, resource.getrlimit(resource.RLIMIT_CORE)[1]))
-    lulls()
-
-
 class Case(unittest.TestCase):
-    def assert_stack(self, dump, heading, *functions):
+    def assert_stack(self, dump: str, heading: str, *functions: str) -> None:
         """Some paragraph that matches heading has those calls, one after another."""
         stacks = [
             " ".join(["", *re.findall(r"^    at ([^ .]+)", part, re.M), ""])
@@ -116,7 +113,7 @@ class Case(unittest.TestCase):
 
 @needs_names
 class Dumps(Case):
-    def assert_cast(self, dump):
+    def assert_cast(self, dump: str) -> None:
         waiting = r", waiting \(chan receive\):\n  task \d+ "
         self.assert_stack(dump, "of receiver" + waiting + '"postman', "await_letter", "receiver")
         self.assert_stack(dump, waiting + '"locked"', "await_letter", "locked_receiver")
@@ -127,12 +124,12 @@ class Dumps(Case):
         self.assert_stack(dump, "of hog, waiting for a P", "crunch", "hog")
         self.assertIn(r'"postman \"one\"\u000a\ufffd"', dump)
 
-    def test_call_shows_every_kind_of_task_and_interrupts_none(self):
+    def test_call_shows_every_kind_of_task_and_interrupts_none(self) -> None:
         dump = Patient("dump", 0).ends()
         self.assert_cast(dump)
         self.assert_stack(dump, '"main"', "weft_dump", "scene_dump")
 
-    def test_like_tasks_are_listed_together(self):
+    def test_like_tasks_are_listed_together(self) -> None:
         count = 1000 if SANITIZER else 20000
         dump = Patient("dump", count).ends()
         self.assert_stack(dump, f"{count} tasks of receiver", "weft_chan_recv", "await_letter")
@@ -140,45 +137,56 @@ class Dumps(Case):
         self.assertRegex(dump, r"started by start_cast\S* \(patient.c:\d+\)")
         self.assertLess(dump.count("\n"), 150)
 
-    def test_flag_lists_every_task(self):
+    def test_flag_lists_every_task(self) -> None:
         dump = Patient("dump", 100, EVERY_TASK="1").ends()
         self.assertEqual(len(set(re.findall(r"^  task (\d+)", dump, re.M))), 109)
 
-    def test_without_a_fork_only_stacks_are_missing(self):
+    def test_without_a_fork_only_stacks_are_missing(self) -> None:
         dump = Patient("dump", 10, NO_FORK="1").ends()
         self.assertIn("cannot fork", dump)
         self.assertIn("10 tasks of receiver, waiting (chan receive)", dump)
         self.assertIn('"reader", on descriptor 77', dump)
 
-    def test_sigquit_dumps_and_then_quits(self):
+    def test_sigquit_dumps_and_then_quits(self) -> None:
         dump = Patient("cast", 0).ready().quits()
         self.assertTrue(dump.startswith("weft: SIGQUIT: 9 tasks, 2 Ps"), dump)
         self.assert_cast(dump)
 
-    def test_programs_own_sigquit_handler_is_left_alone(self):
+    def test_programs_own_sigquit_handler_is_left_alone(self) -> None:
         self.assertEqual(Patient("forever", OWN_HANDLER="1").ready().quits(43), "")
 
     @unsanitized
-    def test_works_with_mallocs_lock_held(self):
+    def test_works_with_mallocs_lock_held(self) -> None:
         dump = Patient("malloc").ready().quits()
         self.assert_stack(dump, '"main"', "wedge_malloc")
         self.assert_stack(dump, '"bystander"', "await_letter", "receiver")
 
-    def test_works_with_the_loaders_lock_held(self):
+    def test_works_with_the_loaders_lock_held(self) -> None:
         self.assertRegex(Patient("loader").ready().quits(), r'"bystander".*\n    at .*0x')
 
-    def test_works_with_the_world_stopped(self):
+    def test_works_with_a_task_that_blocks_every_signal(self) -> None:
+        dump = Patient("deaf").ends()
+        self.assertRegex(dump, r'"deaf".*\n.*its thread could not be stopped')
+        self.assert_stack(dump, '"main"', "weft_dump")
+
+    def test_works_with_a_damaged_stack(self) -> None:
+        dump = Patient("damaged").ends()
+        self.assertRegex(dump, r'"vandal".*\n(    at .*\n)+    \.\.\.\n')
+        self.assert_stack(dump, '"bystander"', "await_letter", "receiver")
+
+    def test_works_with_the_world_stopped(self) -> None:
         self.assert_stack(Patient("stopped-world").ready().quits(), '"hog"', "crunch", "hog")
 
 
 @needs_names
 class Notices(Case):
-    def test_hog_and_blocker_are_named_once(self):
+    def test_hog_and_blocker_are_named_once(self) -> None:
         patient = Patient("rude", WEFT_DEBUG=" 50 MS ").ready()
         patient.says(r'"spinner" of hog hogs a P: .*\n    at crunch')
         patient.says(r'"sleeper" of blocker blocks its thread.*\n(    at .*\n)+    at read_rudely')
         patient.says(r"tasks 4, runnable \d+, busy Ps \d/2, threads \d+; started \d+, .*hand-offs")
         patient.says("; delay p50 ")
+        assert patient.process.stdin
         patient.process.stdin.close()
         log = patient.ends()
         self.assertEqual(log.count('"spinner"'), 1, log)
@@ -186,25 +194,25 @@ class Notices(Case):
 
 
 class Settings(Case):
-    def test_bad_values_name_the_variable(self):
+    def test_bad_values_name_the_variable(self) -> None:
         for value in "soon", "-1", "1e3", "5 parsecs", "1.2.3", ".", "0.1ms", "9" * 400, "on off":
             self.assertIn("WEFT_DEBUG is", Patient("profile", WEFT_DEBUG=value).ends(2))
         log = Patient("profile", WEFT_TRACE="/no/such/folder").ends(2)
         self.assertRegex(log, "WEFT_TRACE.*/no/such/folder.*No such file")
 
-    def test_off_is_silent(self):
+    def test_off_is_silent(self) -> None:
         for patient in [Patient("trace", WEFT_DEBUG=value) for value in ("", "0", " Off")]:
             self.assertEqual(patient.ends(), "")
 
 
 class Traces(Case):
-    def trace(self, rounds, **environment):
+    def trace(self, rounds: int, **environment: str) -> Any:
         path = scratch("trace-%p.json")
         patient = Patient("trace", rounds, WEFT_TRACE=str(path), **environment)
         self.assertEqual(patient.ends(), "")
         return json.loads(path.with_name(f"trace-{patient.process.pid}.json").read_bytes())
 
-    def test_has_runs_waits_and_wakers(self):
+    def test_has_runs_waits_and_wakers(self) -> None:
         events = self.trace(100)
         tracks = {e["tid"]: e["args"]["name"] for e in events if e["name"] == "thread_name"}
         slices = collections.defaultdict(list)
@@ -212,7 +220,7 @@ class Traces(Case):
             if event["ph"] == "X" and event["dur"]:
                 slices[tracks[event["tid"]]].append(event)
         for track, found in slices.items():
-            found.sort(key=lambda event: event["ts"])
+            found.sort(key=lambda event: float(event["ts"]))
             for first, second in zip(found, found[1:]):
                 self.assertLessEqual(first["ts"] + first["dur"], second["ts"] + 0.02, track)
         runs = slices["P 0"] + slices["P 1"]
@@ -228,10 +236,10 @@ class Traces(Case):
         if os.environ.get("WEFT_HAS_NAMES"):
             self.assertIn(("pong", "task 1"), woken)
 
-    def test_exit_ends_the_file(self):
+    def test_exit_ends_the_file(self) -> None:
         self.assertIn("hog", {event["name"] for event in self.trace(10, EXIT="1")})
 
-    def test_a_writer_that_is_stuck_costs_events_and_not_time(self):
+    def test_a_writer_that_is_stuck_costs_events_and_not_time(self) -> None:
         fifo = scratch("fifo")
         os.mkfifo(fifo)
         patient = Patient("flood", 30000, WEFT_TRACE=str(fifo), WEFT_PROCS="1")
@@ -241,7 +249,7 @@ class Traces(Case):
         self.assertRegex(patient.ends(), r"\d+ events came too fast")
 
 
-def output_of(*command):
+def output_of(*command: object) -> subprocess.CompletedProcess[str]:
     return subprocess.run(
         list(map(str, command)), capture_output=True, text=True, errors="replace", timeout=PATIENCE
     )
@@ -249,7 +257,7 @@ def output_of(*command):
 
 @unsanitized
 class Tools(Case):
-    def gdb(self, *arguments):
+    def gdb(self, *arguments: object) -> None:
         commands = "weft tasks", "weft task all", "weft task 2 bt full", "weft task 999", "bt"
         done = output_of(
             *("gdb", "-nx", "-batch", "-iex", "set debug-file-directory", "-x", GDB_SCRIPT),
@@ -271,11 +279,11 @@ class Tools(Case):
         self.assertIn("letter = 0", done.stdout)
 
     @needs_gdb
-    def test_gdb_shows_the_tasks_of_a_live_process(self):
+    def test_gdb_shows_the_tasks_of_a_live_process(self) -> None:
         self.gdb("-p", Patient("cast", 0).ready().process.pid)
 
     @needs_gdb
-    def test_gdb_shows_the_tasks_in_a_core(self):
+    def test_gdb_shows_the_tasks_in_a_core(self) -> None:
         pattern = Path("/proc/sys/kernel/core_pattern").read_text()
         most = resource.getrlimit(resource.RLIMIT_CORE)[1]
         if not re.fullmatch(r"core[^/]*", pattern) or most != resource.RLIM_INFINITY:
@@ -287,7 +295,7 @@ class Tools(Case):
         self.gdb(PATIENT, *patient.errors.parent.glob("core*"))
 
     @unittest.skipUnless(shutil.which("perf"), "needs perf")
-    def test_perf_unwinds_to_the_start_of_a_task(self):
+    def test_perf_unwinds_to_the_start_of_a_task(self) -> None:
         data = scratch("perf.data")
         for method in "fp", "dwarf,1024":
             record = "perf", "record", "-NB", "--no-bpf-event", "-e", "cpu-clock:u", "-F", 200
@@ -299,11 +307,9 @@ class Tools(Case):
 
 
 class Waits(Case):
-    """Named to run last, by when the waiting is mostly over."""
-
     @needs_names
     @no_stray_thread
-    def test_deadlock_names_both_parties(self):
+    def test_deadlock_names_both_parties(self) -> None:
         for scene in "deadlock", "deadlock-at-stop", "no fork", "watched":
             dump = lulls()[scene].ends(-signal.SIGABRT)
             self.assertIn("weft: deadlock: ", dump)
@@ -311,24 +317,24 @@ class Waits(Case):
             self.assert_stack(dump, r'\(mutex\):\n.*"bob"', "lock_both", "right_then_left")
 
     @no_stray_thread
-    def test_deadlock_is_found_once_the_starter_has_ended(self):
+    def test_deadlock_is_found_once_the_starter_has_ended(self) -> None:
         self.assertIn("weft: deadlock: 1 task,", lulls()["orphaned"].ends(-signal.SIGABRT))
 
-    def test_no_alarm_while_something_could_wake_a_task(self):
+    def test_no_alarm_while_something_could_wake_a_task(self) -> None:
         for scene in "thread", "blocked", "timer", "descriptor", "background":
             self.assertEqual(lulls()[scene].ends(), "", scene)
         disk = lulls()["disk"].ready().after_lull()
-        lulls()["fifo"].write_text("")
+        disk.errors.with_name("fifo").write_text("")
         self.assertEqual(disk.ends(), "")
 
-    def test_flag_turns_the_check_off(self):
+    def test_flag_turns_the_check_off(self) -> None:
         self.assertEqual(lulls()["unchecked"].ready().after_lull().log(), "")
 
     @no_stray_thread
-    def test_program_that_awaits_a_signal_wakes_no_thread_and_gets_it(self):
+    def test_program_that_awaits_a_signal_wakes_no_thread_and_gets_it(self) -> None:
         patient = lulls()["signal"].ready().after_lull()
 
-        def switches():
+        def switches() -> list[list[str]]:
             files = Path(f"/proc/{patient.process.pid}/task").glob("*/status")
             return [re.findall(r"ctxt_switches.*", file.read_text()) for file in files]
 
@@ -340,5 +346,26 @@ class Waits(Case):
         self.assertEqual(patient.quits(0), "")
 
 
+def run(test: unittest.TestCase) -> bool:
+    result = unittest.TextTestRunner(io.StringIO()).run(test)
+    print(test.id(), "passed" if result.wasSuccessful() else "FAILED", flush=True)
+    for _, text in result.errors + result.failures + result.skipped:
+        print(text, flush=True)
+    return result.wasSuccessful()
+
+
+def main(word: str = "") -> bool:
+    """Runs the tests whose names have the word. They mostly wait, so a few run at a time."""
+    resource.setrlimit(resource.RLIMIT_CORE, (0, resource.getrlimit(resource.RLIMIT_CORE)[1]))
+    names = unittest.defaultTestLoader.getTestCaseNames
+    tests = [case(name) for case in Case.__subclasses__() for name in names(case) if word in name]
+    try:
+        lulls()
+        with ThreadPoolExecutor(3) as pool:
+            return all(list(pool.map(run, tests)))
+    finally:
+        unittest.doModuleCleanups()
+
+
 if __name__ == "__main__":
-    unittest.main()
+    sys.exit(not main(*sys.argv[1:]))

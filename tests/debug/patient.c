@@ -13,6 +13,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
@@ -225,6 +226,44 @@ static void scene_stopped_world(void)
 	never_write(NULL, NULL, 0);
 }
 
+static int deaf_hog(void *arg)
+{
+	sigset_t all, before;
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+	crunch();
+	return pthread_sigmask(SIG_SETMASK, &before, arg);
+}
+
+static void scene_deaf(void)
+{
+	go("deaf", deaf_hog);
+	await_arrivals(1);
+	REQUIRE(!weft_dump(STDERR_FILENO, 0));
+	stop = true;
+}
+
+/* While it waits, its return address leads nowhere. */
+FRAME int vandal(void *arg)
+{
+	void *volatile *record = __builtin_frame_address(0);
+	void *caller = record[1];
+
+	record[1] = (void *)16;
+	await_letter();
+	record[1] = caller;
+	return arg != NULL;
+}
+
+static void scene_damaged(void)
+{
+	go("vandal", vandal);
+	go("bystander", receiver);
+	await_arrivals(2);
+	REQUIRE(!weft_dump(STDERR_FILENO, 0));
+}
+
 FRAME void lock_both(weft_mutex *first, weft_mutex *second)
 {
 	static atomic_int holders;
@@ -327,8 +366,9 @@ static void scene_signal(void)
 /* Opening a FIFO is a disk request that lasts until somebody opens its other end. */
 static void scene_disk(void)
 {
+	REQUIRE(!mkfifo("fifo", 0600));
 	say_ready();
-	REQUIRE(weft_open(getenv("FIFO"), O_RDONLY, 0, WEFT_FOREVER) >= 0);
+	REQUIRE(weft_open("fifo", O_RDONLY, 0, WEFT_FOREVER) >= 0);
 }
 
 static void scene_forever(void)
@@ -429,6 +469,8 @@ int main(int argc, char **argv)
 		{"malloc", scene_malloc},
 		{"loader", scene_loader},
 		{"stopped-world", scene_stopped_world},
+		{"deaf", scene_deaf},
+		{"damaged", scene_damaged},
 		{"deadlock", scene_deadlock},
 		{"deadlock-at-stop", scene_deadlock_at_stop},
 		{"thread", scene_thread},
