@@ -8,6 +8,9 @@ enum {
 	/* So many sockets at once are worth the waking of another thread. */
 	WORTH_SHARING = 8,
 	HOT_FRAME_LINES = 6,
+	/* The rest wait in the wheel as well as they would in a queue, and are touched once less.
+	 */
+	TIMERS_AT_ONCE = 64,
 };
 
 static bool is_strict(const struct task *g)
@@ -142,5 +145,5 @@ static void time_out(struct timer *timer, void *ready)
 void wf_expire_timers(struct proc *p, int64_t now, struct task_list *ready)
 {
 	if (PEEK(p->timers.next) <= now)
-		wf_wheel_expire(&p->timers, now, time_out, ready);
+		wf_wheel_expire(&p->timers, now, TIMERS_AT_ONCE, time_out, ready);
 }

@@ -49,7 +49,7 @@ void wf_queue_list(struct proc *p, struct task_list *tasks);
 void wf_queue_woken(struct proc *p, struct task_list *tasks);
 void wf_queue_polled(struct proc *p, struct task_list *tasks);
 
-/* Adds the tasks whose timers on p are due. Any thread. */
+/* Adds the tasks whose timers on p are due, or the first of them. Any thread. */
 void wf_expire_timers(struct proc *p, int64_t now, struct task_list *ready);
 
 /* Whether anything else could run on the caller's P now. */

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 #include <weft/base.h>
 
@@ -13,6 +14,7 @@
 #endif
 
 enum {
+	THIS_THREAD = -10000, /* the kernel's PIDFD_SELF */
 	DEFAULT_MAP_LIMIT = 65530,
 	/* A guard takes two mappings, so these leave over half for threads and for the program. */
 	MAPS_PER_LASTING_GUARD = 6,
@@ -90,6 +92,17 @@ enum guard_kind wf_guard_install(char *guard)
 		return GUARD_MAPPED;
 	wf_guards_unmapped(1);
 	return GUARD_FLOATING;
+}
+
+ssize_t wf_advise_all(const struct iovec *ranges, size_t count, int advice)
+{
+	return syscall(SYS_process_madvise, THIS_THREAD, ranges, count, advice, 0);
+}
+
+bool wf_guard_mark_all(const struct iovec *ranges, size_t count)
+{
+	return PEEK(guards.can_mark) &&
+	       wf_advise_all(ranges, count, MADV_GUARD_INSTALL) == (ssize_t)count * GUARD_SIZE;
 }
 
 void wf_guards_unmapped(unsigned count)

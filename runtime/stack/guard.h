@@ -7,6 +7,8 @@
  */
 #pragma once
 
+#include <sys/uio.h>
+
 #include "runtime/stack/stack.h"
 
 /* Returns 0 or -ENOMEM. */
@@ -21,6 +23,10 @@ enum guard_kind {
 
 /* Guards the GUARD_SIZE bytes at an address for good, unless the answer is GUARD_FLOATING. */
 enum guard_kind wf_guard_install(char *guard);
+/* Makes them all GUARD_MARKED in one system call, or returns false. */
+bool wf_guard_mark_all(const struct iovec *ranges, size_t count);
+/* madvise() on many ranges at once. Returns the bytes advised, or -1, as before Linux 6.15. */
+ssize_t wf_advise_all(const struct iovec *ranges, size_t count, int advice);
 /* Notes that guards of kind GUARD_MAPPED were unmapped. */
 void wf_guards_unmapped(unsigned count);
 

@@ -11,6 +11,7 @@ enum {
 	/* Tops at one offset in their pages would all compete for the same few cache sets. */
 	COLOURS = 23,
 	TRIMS_AT_A_TIME = 64,
+	BURST_STACKS = 64,
 };
 
 /* One mapping. Each mask has a bit for each of its stacks. */
@@ -168,6 +169,24 @@ static struct stack *pop_warm(struct stack_pool *pool)
 	return stack;
 }
 
+/* Saves a system call and a page fault for each stack, where the kernel allows. */
+static void prepare_many(const struct stack_pool *pool, struct chunk *chunk, uint64_t stacks)
+{
+	struct iovec guards[CHUNK_STACKS], tops[CHUNK_STACKS];
+	size_t page = (size_t)getpagesize(), count = 0;
+
+	for (uint64_t left = stacks; left; left &= left - 1, count++) {
+		char *slot = PEEK(chunk->base) + __builtin_ctzll(left) * pool->slot_size;
+
+		guards[count] = (struct iovec){slot, GUARD_SIZE};
+		tops[count] = (struct iovec){slot + pool->slot_size - page, page};
+	}
+	if (!wf_guard_mark_all(guards, count))
+		return;
+	atomic_fetch_or(&chunk->guarded, stacks);
+	wf_advise_all(tops, count, MADV_POPULATE_WRITE);
+}
+
 /* Guards a cold stack and writes its header, which commits its first page. */
 static struct stack *warm_up(const struct stack_pool *pool, struct chunk *chunk, unsigned index)
 {
@@ -189,11 +208,28 @@ static struct stack *warm_up(const struct stack_pool *pool, struct chunk *chunk,
 	return stack;
 }
 
+/* Ps that take turns at neighbouring stacks fight over a page table, so in a burst each takes many.
+ */
+static uint64_t pop_cold(struct stack_pool *pool, bool for_cache)
+{
+	struct chunk *chunk = pool->with_cold;
+	uint64_t before = chunk->cold;
+	size_t count = for_cache ? 1 + pool->newly_warm / BURST_STACKS : 1;
+
+	for (count = LESSER(count, CACHED_STACKS); count && chunk->cold; count--) {
+		chunk->cold &= chunk->cold - 1;
+		pool->newly_warm++;
+	}
+	if (!chunk->cold)
+		pool->with_cold = chunk->next_with_cold;
+	return before & ~chunk->cold;
+}
+
 struct stack *wf_stack_take(struct stack_pool *pool, struct stack_cache *cache)
 {
 	struct stack *stack = NULL;
 	struct chunk *chunk = NULL;
-	unsigned index = 0;
+	uint64_t cold = 0;
 
 	wf_lock(&pool->lock);
 	if (pool->warm) {
@@ -203,13 +239,19 @@ struct stack *wf_stack_take(struct stack_pool *pool, struct stack_cache *cache)
 			cache->stacks[cache->count++] = pop_warm(pool);
 	} else if (pool->with_cold || grow(pool)) {
 		chunk = pool->with_cold;
-		index = (unsigned)__builtin_ctzll(chunk->cold);
-		chunk->cold &= chunk->cold - 1;
-		if (!chunk->cold)
-			pool->with_cold = chunk->next_with_cold;
+		cold = pop_cold(pool, cache);
 	}
 	wf_unlock(&pool->lock);
-	return chunk ? warm_up(pool, chunk, index) : stack;
+	if (cold & (cold - 1))
+		prepare_many(pool, chunk, cold);
+	for (; cold; cold &= cold - 1) {
+		if (stack && stack->floating)
+			wf_stack_give(pool, &stack, 1);
+		else if (stack && cache)
+			cache->stacks[cache->count++] = stack;
+		stack = warm_up(pool, chunk, (unsigned)__builtin_ctzll(cold));
+	}
+	return stack;
 }
 
 void wf_stack_give(struct stack_pool *pool, struct stack *const *stacks, unsigned count)
@@ -228,6 +270,7 @@ bool wf_stack_pool_age(struct stack_pool *pool)
 	wf_lock(&pool->lock);
 	pool->unwanted = pool->fewest_warm;
 	pool->fewest_warm = pool->warm_count;
+	pool->newly_warm = 0;
 
 	bool any_warm = pool->warm_count > 0;
 

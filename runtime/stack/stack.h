@@ -62,6 +62,7 @@ struct stack_pool {
 	struct stack *warm;
 	size_t warm_count;
 	size_t fewest_warm; /* since the last wf_stack_pool_age() */
+	size_t newly_warm;  /* likewise */
 	size_t unwanted;    /* warm stacks that are due to go cold */
 	size_t capacity;
 	size_t promised;
@@ -87,7 +88,7 @@ void wf_stack_pool_free(struct stack_pool *pool);
 bool wf_stack_promise(struct stack_pool *pool, size_t count);
 void wf_stack_unpromise(struct stack_pool *pool, size_t count);
 
-/* Returns NULL if out of memory. If there is a cache, it is refilled on the way. */
+/* Returns NULL if out of memory. An empty cache, if given, is refilled on the way. */
 struct stack *wf_stack_take(struct stack_pool *pool, struct stack_cache *cache);
 void wf_stack_give(struct stack_pool *pool, struct stack *const *stacks, unsigned count);
 

@@ -114,11 +114,13 @@ void wf_timer_clear(struct timer *timer)
 	wf_spin_unlock(&wheel->lock);
 }
 
-void wf_wheel_expire(struct wheel *wheel, int64_t now, void (*fire)(struct timer *, void *),
-		     void *arg)
+void wf_wheel_expire(struct wheel *wheel, int64_t now, uint32_t enough,
+		     void (*fire)(struct timer *, void *), void *arg)
 {
+	uint32_t fired = 0;
+
 	wf_spin_lock(&wheel->lock);
-	while (wheel->occupied_levels) {
+	while (wheel->occupied_levels && fired < enough) {
 		struct place place = first_place(wheel);
 		uint64_t start = first_tick_at(wheel, place);
 
@@ -134,11 +136,13 @@ void wf_wheel_expire(struct wheel *wheel, int64_t now, void (*fire)(struct timer
 				continue;
 			}
 			fire(timer, arg);
+			fired++;
 			/* Gives the timer back; pairs with the load in wf_timer_clear(). */
 			atomic_store_explicit(&timer->wheel, NULL, memory_order_release);
 		}
 	}
-	wheel->tick = GREATER(wheel->tick, tick_of(now));
+	if (fired < enough)
+		wheel->tick = GREATER(wheel->tick, tick_of(now));
 	publish_next(wheel);
 	wf_spin_unlock(&wheel->lock);
 }

@@ -48,9 +48,12 @@ void wf_timer_set(struct wheel *wheel, struct timer *timer, int64_t when, int64_
 /* Any thread. Afterwards the timer is not set, and its firing, if any, is over. */
 void wf_timer_clear(struct timer *timer);
 
-/* Fires the timers that are due, in order of their ticks and under the lock. Any thread. */
-void wf_wheel_expire(struct wheel *wheel, int64_t now, void (*fire)(struct timer *, void *),
-		     void *arg);
+/*
+ * Fires the timers that are due, in order of their ticks and under the lock. It stops at the end of
+ * a tick once it has fired enough. Any thread.
+ */
+void wf_wheel_expire(struct wheel *wheel, int64_t now, uint32_t enough,
+		     void (*fire)(struct timer *, void *), void *arg);
 
 /* Moves every timer to another wheel. Nobody sets or clears one meanwhile. */
 void wf_wheel_bequeath(struct wheel *dead, struct wheel *heir);
