@@ -90,7 +90,7 @@ void wf_portray(const struct snapshot *snapshot, const struct task *g, struct li
 					     [TASK_WAITING] = "waiting"};
 	uint8_t state = PEEK(g->state);
 	const struct stack *top = __atomic_load_n(&g->stack, __ATOMIC_RELAXED);
-	struct stack stack = {0};
+	struct stack stack = {.sp = NULL};
 
 	*likeness = (struct likeness){.state = states[state], .fn = g->fn, .origin = g->origin};
 	*particulars = (struct particulars){.task = g, .id = g->id};
