@@ -82,6 +82,11 @@ class Httpd(Case):
             self.assertTrue(got == HELLO + b"1" + LARGE + b"0" + b"0" + b"index0")
             self.assertIn(b"Content-Length: %d\r\n" % len(LARGE), curl("--head", urls[1]))
 
+    def test_metrics_count_the_connections_task(self) -> None:
+        answer = self.httpd().ask(get("/metrics"))
+        self.assertIn(b"Content-Type: text/plain; version=0.0.4", answer)
+        self.assertRegex(answer, rb"\nweft_tasks [2-9]")
+
     @unittest.skipUnless(os.environ.get("WEFT_HAS_TLS"), "OpenSSL is missing")
     def test_curl_gets_exact_bytes_over_tls(self) -> None:
         cert, key = self.outside / "cert.pem", self.outside / "key.pem"

@@ -9,7 +9,7 @@
 
 static const char usage[] =
 	"usage: httpd ADDRESS DIR [OPTION]...\n"
-	"Serves /hello, and the files under DIR, over HTTP/1.1.\n"
+	"Serves /hello, /metrics and the files under DIR, over HTTP/1.1.\n"
 	"\n"
 	"  --cert FILE          serve HTTPS, with this PEM certificate and its chain\n"
 	"  --key FILE           its private key (default: in the certificate's file)\n"
