@@ -4,7 +4,6 @@
  * totals' mutex order everything that it shares with them.
  */
 #include <stdlib.h>
-#include <sys/resource.h>
 #include <weft/group.h>
 
 #include "base/clock.h"
@@ -19,39 +18,11 @@
 /* Bounds the time that it takes to record a backlog of any length. */
 #define BACKLOG_STEPS 100000
 
-struct cpu_time {
-	int64_t user;
-	int64_t system;
-	int64_t server; /* or -1 */
-};
-
 /* The times that only the caller knows. */
 struct stopwatch {
-	struct cpu_time at_begin, at_stop;
+	struct cpu_time at_stop;
 	int64_t stopped;
 };
-
-static int64_t process_cpu_time(pid_t process)
-{
-	struct timespec used;
-	clockid_t clock;
-
-	if (!process || clock_getcpuclockid(process, &clock) || clock_gettime(clock, &used))
-		return -1;
-	return wf_timespec_ns(used);
-}
-
-static struct cpu_time read_cpu_time(const struct run *run)
-{
-	struct rusage usage;
-
-	getrusage(RUSAGE_SELF, &usage);
-	return (struct cpu_time){
-		usage.ru_utime.tv_sec * WEFT_SECOND + usage.ru_utime.tv_usec * WEFT_MICROSECOND,
-		usage.ru_stime.tv_sec * WEFT_SECOND + usage.ru_stime.tv_usec * WEFT_MICROSECOND,
-		process_cpu_time(run->options.server_pid),
-	};
-}
 
 static int read_options(weft_measure_options *options, const weft_measure_options *given)
 {
@@ -99,7 +70,7 @@ static void show_progress(struct run *run, weft_measurement *so_far)
 }
 
 /* Returns true once every worker has finished, or false if the caller is cancelled first. */
-static bool await_workers(struct run *run, struct stopwatch *watch, weft_measurement *scratch)
+static bool await_workers(struct run *run, weft_measurement *scratch)
 {
 	int64_t tick = weft_after(PROGRESS_INTERVAL_NS);
 	int64_t begin = run->options.warmup ? run->pace.begin : WEFT_FOREVER;
@@ -112,7 +83,7 @@ static bool await_workers(struct run *run, struct stopwatch *watch, weft_measure
 		int64_t now = weft_now();
 
 		if (now >= begin) {
-			watch->at_begin = read_cpu_time(run);
+			wf_cpu_mark(&run->at_begin, run->options.server_pid);
 			begin = WEFT_FOREVER;
 		}
 		if (now >= tick) {
@@ -144,6 +115,7 @@ static void finish_figures(struct run *run, const struct stopwatch *watch)
 {
 	weft_measurement *figures = &run->totals.figures;
 	const struct pace *pace = &run->pace;
+	const struct cpu_time *at_begin = &run->at_begin.time;
 	bool paced = pace->interval > 0;
 	/* An open loop's last operation has its whole interval, or the rate would seem high. */
 	int64_t end =
@@ -154,10 +126,10 @@ static void finish_figures(struct run *run, const struct stopwatch *watch)
 	if (watch->stopped <= pace->begin)
 		return;
 	figures->elapsed = GREATER(end, run->totals.last_success) - pace->begin;
-	figures->user_cpu = watch->at_stop.user - watch->at_begin.user;
-	figures->system_cpu = watch->at_stop.system - watch->at_begin.system;
-	if (watch->at_begin.server >= 0 && watch->at_stop.server >= watch->at_begin.server)
-		figures->server_cpu = watch->at_stop.server - watch->at_begin.server;
+	figures->user_cpu = watch->at_stop.user - at_begin->user;
+	figures->system_cpu = watch->at_stop.system - at_begin->system;
+	if (at_begin->server >= 0 && watch->at_stop.server >= at_begin->server)
+		figures->server_cpu = watch->at_stop.server - at_begin->server;
 }
 
 static int conduct(struct run *run, weft_measurement *result)
@@ -170,15 +142,14 @@ static int conduct(struct run *run, weft_measurement *result)
 		return error;
 	}
 
-	struct stopwatch watch = {.at_begin = read_cpu_time(run)};
-
+	run->at_begin.time = wf_cpu_read(run->options.server_pid);
+	POKE(run->at_begin.taken, !run->options.warmup);
 	wf_pace_init(&run->pace, &run->options, weft_now());
 	weft_chan_close(run->start);
 
-	bool finished = await_workers(run, &watch, result);
+	bool finished = await_workers(run, result);
+	struct stopwatch watch = {wf_cpu_read(run->options.server_pid), weft_now()};
 
-	watch.stopped = weft_now();
-	watch.at_stop = read_cpu_time(run);
 	weft_group_free(group);
 	run->totals.figures.interrupted = !finished;
 	finish_figures(run, &watch);

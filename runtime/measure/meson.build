@@ -1,1 +1,1 @@
-weft_sources += files('histogram.c', 'measure.c', 'pace.c', 'tally.c', 'worker.c')
+weft_sources += files('cpu.c', 'histogram.c', 'measure.c', 'pace.c', 'tally.c', 'worker.c')

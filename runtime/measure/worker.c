@@ -84,6 +84,8 @@ static void run_batch(struct worker *worker, struct batch batch, bool slept)
 		worker->now = weft_now();
 		if (result < 0 || operation->batch == 1)
 			worker->cancelled = weft_cancelled();
+		if (unlikely(!PEEK(worker->run->at_begin.taken)) && worker->now >= pace->begin)
+			wf_cpu_mark(&worker->run->at_begin, options->server_pid);
 		if (in_warmup(pace, due, worker->now)) {
 			worker->tally.warmup_operations++;
 			continue;

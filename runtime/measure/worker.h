@@ -3,6 +3,7 @@
 
 #include <weft/chan.h>
 
+#include "runtime/measure/cpu.h"
 #include "runtime/measure/pace.h"
 #include "runtime/measure/tally.h"
 
@@ -13,6 +14,8 @@ struct run {
 	weft_chan *reports; /* from each worker, the result of its open and later a 0 */
 	weft_chan *start;   /* carries nothing; closed to start the clock */
 	atomic_uint next_worker;
+	/* By whoever first sees the warm-up over: the caller may be queued behind every worker. */
+	struct cpu_mark at_begin;
 	struct totals totals; /* last, away from what every operation reads */
 };
 

@@ -3,6 +3,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 #include "tests/support/support.h"
 
@@ -119,6 +120,36 @@ TASK_TEST(measure, open_loop_keeps_its_timetable_and_leaves_out_the_warmup)
 	CHECK_EQ(result->succeeded, 50);
 	CHECK_EQ(calls, 70);
 	CHECK_OP(result->elapsed, >=, 50 * MS);
+	weft_measurement_free(result);
+}
+
+#define BURN_NS (100 * WEFT_MICROSECOND)
+
+static int64_t thread_cpu_time(void)
+{
+	struct timespec used;
+
+	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+	return used.tv_sec * WEFT_SECOND + used.tv_nsec;
+}
+
+static int yield_then_burn(weft_operation *operation)
+{
+	(void)operation;
+	weft_yield();
+	for (int64_t start = thread_cpu_time(); thread_cpu_time() - start < BURN_NS;)
+		;
+	return 0;
+}
+
+TASK_TEST(measure, cpu_time_counts_from_the_warmups_end_however_busy_the_workers, .procs = 1)
+{
+	weft_measurement *result = MEASURE(.run = yield_then_burn, .workers = 500,
+					   .warmup = 60 * MS, .duration = 20 * MS);
+
+	/* Another thread's time may be a tick behind. */
+	CHECK_OP(result->user_cpu + result->system_cpu + 11 * MS, >=,
+		 (int64_t)result->succeeded * BURN_NS);
 	weft_measurement_free(result);
 }
 
