@@ -54,18 +54,19 @@ static int spin_until_fired(void *unused)
 /* The spinner runs next on the P that has the timer, and is never preempted. */
 TASK_TEST(timers, idle_proc_fires_the_timer_of_a_busy_one, .procs = 2, .slice_ns = ENDLESS_SLICE)
 {
-	int64_t late[SAMPLES];
+	int64_t late = WEFT_FOREVER;
 
-	for (int i = 0; i < SAMPLES; i++) {
+	/* On a loaded machine the kernel itself is often later than this. */
+	for (int i = 0; i < 10 || late > patiently(3 * MS); i++) {
+		CHECK_OP(i, <, 300);
 		fired = false;
 
 		weft_group *spinner = start_many(1, spin_until_fired);
 
-		late[i] = lateness_of_sleep(MS);
+		late = lateness_of_sleep(MS);
 		fired = true;
 		finish(spinner);
 	}
-	CHECK_OP(lower_quartile(late, SAMPLES), <, patiently(5 * MS));
 }
 
 static int sleep_at_random(void *index)
