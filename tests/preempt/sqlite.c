@@ -79,7 +79,7 @@ TASK_TEST(sqlite, fifty_tasks_on_one_proc_leave_an_echo_server_answering, .procs
 	CHECK_EQ(unlink(path), 0);
 	dprintf(STDERR_FILENO, "%d answers in %lld ms; the longest took %lld ms\n", client.answers,
 		(long long)(elapsed / MS), (long long)(client.longest_wait_ns / MS));
-	CHECK_OP(client.longest_wait_ns, <, elapsed * 3 / 4);
+	CHECK_OP(client.longest_wait_ns, <, elapsed / 2);
 	if (slowdown() == 1)
 		CHECK_OP(queries_with_answers, >, TASKS / 2);
 }

@@ -149,6 +149,23 @@ TASK_TEST(running, yielding_on_locked_threads_starves_nothing, .procs = 1, .flag
 	check_all_are_served_beside(start_many(2, yield_while_locked));
 }
 
+/* With no sysmon each call gives the P away, and the work keeps the other threads queued for it. */
+static int work_between_calls(void *unused)
+{
+	(void)unused;
+	while (!stop) {
+		weft_syscall_enter();
+		weft_syscall_exit();
+		spin_for(MS / 20);
+	}
+	return 0;
+}
+
+TASK_TEST(running, returning_threads_starve_nothing, .procs = 1, .flags = WEFT_NO_SYSMON)
+{
+	check_all_are_served_beside(start_many(8, work_between_calls));
+}
+
 static _Atomic unsigned char runs[MANY];
 static uint64_t ids[MANY];
 

@@ -33,7 +33,7 @@ static void fire(struct timer *timer, void *wheel)
 
 static void expire(int which)
 {
-	wf_wheel_expire(&wheels[which], now, fire, &wheels[which]);
+	wf_wheel_expire(&wheels[which], now, UINT32_MAX, fire, &wheels[which]);
 	for (int i = 0; i < TIMERS; i++)
 		CHECK(!due[i] || on_wheel[i] != which || due[i] > now);
 	/* Or whoever sleeps until then would spin. */
