@@ -5,7 +5,8 @@
 void wf_be_punctual(bool punctual)
 {
 	/* Zero stands for the slack that the thread began with. */
-	prctl(PR_SET_TIMERSLACK, punctual ? WEFT_MICROSECOND : 0);
+	/* Valgrind checks the unused arguments too. */
+	prctl(PR_SET_TIMERSLACK, punctual ? WEFT_MICROSECOND : 0, 0L, 0L, 0L);
 }
 
 int64_t weft_now(void)

@@ -68,6 +68,11 @@ void wf_table_open(void)
 	is_open = true;
 }
 
+void wf_table_abandon(void)
+{
+	is_open = false;
+}
+
 void wf_table_close(void)
 {
 	is_open = false;

@@ -39,6 +39,8 @@ bool wf_table_visit(void);
 void wf_table_end_visit(void);
 
 void wf_table_open(void);
+/* In a forked child, where the entries describe the parent's tasks and epoll sets. */
+void wf_table_abandon(void);
 /* Waits for visitors to go, and admits no more. */
 void wf_table_close(void);
 /* Empties a closed table. */

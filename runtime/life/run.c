@@ -4,6 +4,7 @@
 
 #include "base/barrier.h"
 #include "base/futex.h"
+#include "runtime/io/table.h"
 #include "runtime/life/config.h"
 #include "runtime/life/keeper.h"
 #include "runtime/life/phase.h"
@@ -22,6 +23,7 @@ static _Atomic bool in_background;
 static void after_fork_in_child(void)
 {
 	wf_this_machine = NULL;
+	wf_table_abandon();
 	POKE(wf_rt.live_procs, 0);
 	POKE(in_background, false);
 	for (enum phase from = PHASE_RUNNING; from < PHASE_FORKED; from++)

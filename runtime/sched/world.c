@@ -43,7 +43,9 @@ static void revoke_all(void)
 		struct machine *m = p->seen.holder;
 
 		if (m && wf_revoke_finish(m, p, (struct revocation){0})) {
-			wf_signal_when_running(m);
+			/* It may hold a libc lock, and only sysmon frees a P that blocks on it. */
+			if (!(wf_rt.config.flags & WEFT_NO_SYSMON))
+				wf_signal_when_running(m);
 			wf_hand_off(p);
 		}
 	}

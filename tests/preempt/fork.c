@@ -68,6 +68,31 @@ TASK_TEST(fork, child_may_exit_or_exec_under_load, .procs = 1, .slice_ns = MS)
 	client_stop(&client);
 }
 
+static int shared[2];
+
+static void close_inherited(void)
+{
+	CHECK_EQ(weft_close(shared[0]), 0);
+}
+
+static int read_one(void *unused)
+{
+	(void)unused;
+	CHECK_EQ(weft_read(shared[0], &(char){0}, 1, weft_after(patiently(5 * WEFT_SECOND))), 1);
+	return 0;
+}
+
+/* The child shares the parent's epoll sets, and inherits a table that says a task is waiting. */
+TASK_TEST(fork, close_in_the_child_leaves_the_parents_reader_alone, .procs = 1)
+{
+	weft_group *reader = start_many(!weft_socketpair(SOCK_STREAM, shared), read_one);
+
+	weft_sleep(2 * MS);
+	in_child(close_inherited);
+	put_byte(shared[1]);
+	finish(reader);
+}
+
 static void run_afresh(void)
 {
 	CHECK_EQ(weft_run(NULL, do_nothing, NULL), 0);

@@ -142,3 +142,37 @@ Test(resize, works_from_tasks_and_threads_at_once)
 	cr_assert_eq(weft_stop(), 0);
 	cr_assert_eq(weft_procs(), 0);
 }
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+static int hold_lock_mostly(void *unused)
+{
+	(void)unused;
+	while (!stop) {
+		CHECK_EQ(pthread_mutex_lock(&lock), 0);
+		spin_for(8 * MS);
+		CHECK_EQ(pthread_mutex_unlock(&lock), 0);
+		running++;
+		weft_yield();
+	}
+	return 0;
+}
+
+/* Nothing would take the last P from a task that then blocked on that lock. */
+Test(resize, leaves_no_lock_with_a_waiting_task_when_there_is_no_sysmon)
+{
+	CHECK_EQ(weft_start(CONFIG(.procs = 2, .flags = WEFT_NO_SYSMON)), 0);
+
+	weft_group *group = start_many(4, hold_lock_mostly);
+
+	for (int i = 0; i < 8; i++) {
+		CHECK_EQ(weft_set_procs(1 + i % 2), 0);
+
+		int before = running;
+
+		EVENTUALLY(running > before + 1);
+	}
+	stop = true;
+	finish(group);
+	CHECK_EQ(weft_stop(), 0);
+}
