@@ -461,13 +461,17 @@ static int create_hastily(void *arg)
 	return 0;
 }
 
-TASK_TEST(file, timed_out_open_makes_no_file_and_loses_no_descriptor, )
+static void create_many_hastily(void)
 {
-	CHECK_EQ(weft_close(create("first")), 0);
+	CHECK_EQ(finish(start_tasks(16, create_hastily, NULL)), 0);
+}
 
+/* Counts outside the runtime, in which each node opens a disk ring when it first needs one. */
+Test(file, timed_out_open_makes_no_file_and_loses_no_descriptor)
+{
 	int descriptors = count_descriptors();
 
-	CHECK_EQ(finish(start_tasks(16, create_hastily, NULL)), 0);
+	run_in_task(NULL, create_many_hastily);
 	CHECK_EQ(count_descriptors(), descriptors);
 }
 
