@@ -9,6 +9,8 @@
 enum {
 	/* Past this the copy dwarfs the system call, and is better made while the bytes are hot. */
 	LARGEST_BATCHED_SEND = 16 * 1024,
+	/* About how much deeper than await_edge() a parked task's stack goes. */
+	PARK_FRAME_BYTES = 256,
 };
 
 int wf_io_refusal(void)
@@ -178,6 +180,9 @@ static int await_edge(struct io_call *call)
 	if (unlikely(error))
 		return error;
 	direction_of(call)->dry = true;
+	if (call->direction == READING)
+		POKE(call->entry->reader_frames,
+		     (const char *)__builtin_frame_address(0) - PARK_FRAME_BYTES);
 	return park_on(call, &direction_of(call)->waiters);
 }
 

@@ -68,6 +68,9 @@ struct descriptor {
 	uint32_t watch_count;
 	struct fd_direction directions[2];
 
+	/* Where on its stack the last reader parked. Only for prefetching, without the lock. */
+	_Atomic(const char *) reader_frames;
+
 	/* Seldom touched. */
 	struct waitq turns[2];
 	struct waitq watches;

@@ -23,6 +23,9 @@ enum {
 	DEFAULT_RING_ENTRIES = 64,
 	/* Half a run queue: the tasks of one collection fit, and their stacks stay in the cache. */
 	EVENTS_AT_ONCE = 128,
+	HOT_ENTRY_LINES = 2,
+	/* From the context that a parked reader saved up to the frame of its weft call. */
+	READER_FRAME_LINES = 10,
 };
 
 static struct {
@@ -207,6 +210,25 @@ void wf_poller_flush(struct poller *from, struct poller *own, struct task_list *
 		wf_observe_batch(own, count);
 }
 
+static void prefetch_lines(const void *start, int count)
+{
+	for (int line = 0; start && line < count; line++)
+		__builtin_prefetch((const char *)start + line * CACHE_LINE, 1);
+}
+
+/* Among thousands of sockets all of this is cold, and misses cost less together than one by one. */
+static void prefetch_concerned(const struct epoll_event *events, int count)
+{
+	for (int index = 0; index < count; index++)
+		prefetch_lines(events[index].data.ptr, HOT_ENTRY_LINES);
+	for (int index = 0; index < count; index++) {
+		const struct descriptor *entry = events[index].data.ptr;
+
+		if (entry)
+			prefetch_lines(PEEK(entry->reader_frames), READER_FRAME_LINES);
+	}
+}
+
 /* Returns whether a wake was among the events. */
 static bool take_events(struct poller *poller, int64_t deadline, struct task_list *ready)
 {
@@ -217,8 +239,7 @@ static bool take_events(struct poller *poller, int64_t deadline, struct task_lis
 	if (unlikely(count < 0))
 		wf_fatal("cannot poll descriptor %d (%s): was it closed by mistake?",
 			 poller->epoll_fd, strerrorname_np(-count));
-	for (int index = 0; index < count; index++)
-		__builtin_prefetch(events[index].data.ptr, 1);
+	prefetch_concerned(events, count);
 	for (int index = 0; index < count; index++) {
 		if (events[index].data.ptr)
 			wf_interest_deliver(events[index].data.ptr, events[index].events, ready);
