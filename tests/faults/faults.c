@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "runtime/life/thread.h"
 #include "tests/faults/inject.h"
 #include "tests/soak/activity.h"
 
@@ -66,11 +67,26 @@ static int do_nothing(void *unused)
 	return 0;
 }
 
+static void end_at_once(void *unused)
+{
+	(void)unused;
+}
+
+/* ThreadSanitizer starts a thread of its own along with the first. */
+static int count_lasting_threads(void)
+{
+	struct thread thread;
+
+	CHECK_EQ(wf_thread_start(&thread, "first", -1, end_at_once, NULL), 0);
+	wf_thread_join(&thread);
+	return count_threads();
+}
+
 static void run_once(void)
 {
 	weft_config config = {
 		.size = sizeof config, .procs = 2, .slice_ns = 200 * WEFT_MICROSECOND};
-	int descriptors = count_descriptors(), threads = count_threads();
+	int descriptors = count_descriptors(), threads = count_lasting_threads();
 	long blocks = live_blocks(), mapped = live_mapped_bytes();
 
 	alarm((unsigned)patiently(30));
@@ -162,3 +178,4 @@ SURVIVES(name_lookup, use_names, NEEDS(HEAP) | NEEDS(THREAD))
 SURVIVES(files, use_files, NEEDS(HEAP) | NEEDS(DESCRIPTOR))
 SURVIVES(children, use_children, NEEDS(HEAP) | NEEDS(THREAD) | NEEDS(DESCRIPTOR))
 SURVIVES(signals, use_signals, NEEDS(HEAP) | NEEDS(DESCRIPTOR))
+SURVIVES(statistics, use_statistics, NEEDS(HEAP))

@@ -6,6 +6,7 @@
 #include <pthread.h>
 #include <spawn.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -119,6 +120,16 @@ WRAP(void *, realloc, (void *old, size_t size))
 
 	blocks += block && !old;
 	return block;
+}
+
+/* Its string is the caller's to free. */
+WRAP(FILE *, open_memstream, (char **text, size_t *length))
+{
+	FILE *file =
+		refuses(HEAP, "open_memstream", ENOMEM) ? NULL : real_open_memstream(text, length);
+
+	blocks += file != NULL;
+	return file;
 }
 
 WRAP(void, free, (void *block))

@@ -17,7 +17,7 @@ wrapped = []
 foreach call : '''malloc calloc realloc aligned_alloc strdup free getaddrinfo mmap64 munmap mprotect
     madvise pthread_create posix_spawnp io_uring_queue_init io_uring_queue_init_params
     io_uring_ring_dontfork socket socketpair accept4 pipe2 eventfd open64 openat64 epoll_ctl
-    syscall'''.split()
+    open_memstream syscall'''.split()
   wrapped += '-Wl,--wrap=' + call
 endforeach
 

@@ -13,7 +13,7 @@ typedef int activity_fn(int size);
 activity_fn use_channels, use_locks, use_many_tasks, use_timers, use_measure;
 activity_fn use_blocking_calls, use_whole_slices, use_plain_thread, use_proc_count, use_world;
 activity_fn use_server, use_copies, use_datagrams, use_names;
-activity_fn use_files, use_children, use_signals;
+activity_fn use_files, use_children, use_signals, use_statistics, use_dump;
 activity_fn use_tls;
 
 /* The server that use_server() calls, on the loopback interface. These return 0 or -errno. */

@@ -49,6 +49,8 @@ static struct load {
 	{"files", use_files, 200, 50, 0, 0},
 	{"children", use_children, 100, 50, 0, 0},
 	{"signals", use_signals, 1, 10, 0, 0},
+	{"statistics", use_statistics, 1, 100, 0, 0},
+	{"dumps", use_dump, 1, 2000, 0, 0},
 #if WITH_TLS
 	{"TLS", use_tls, 50, 10, 0, 0},
 #endif

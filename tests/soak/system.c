@@ -123,3 +123,26 @@ int use_signals(int size)
 	CHECK(result < 0 || result == SIGUSR1);
 	return result < 0 ? result : 0;
 }
+
+int use_statistics(int size)
+{
+	char *text = weft_stats_prometheus();
+
+	(void)size;
+	if (!text)
+		return -errno;
+	CHECK(strstr(text, "\nweft_tasks "));
+	free(text);
+	return 0;
+}
+
+int use_dump(int size)
+{
+	int sink = open("/dev/null", O_WRONLY | O_CLOEXEC);
+	int error = sink < 0 ? -errno : weft_dump(sink, 0);
+
+	(void)size;
+	if (sink >= 0)
+		close(sink);
+	return error;
+}
