@@ -195,10 +195,21 @@ Test(safety, works_where_membarrier_is_refused)
 		    do_everything_that_takes_a_proc);
 }
 
+/* The signal is then sent directly, and may interrupt a call. */
+static int block_until_all_have(void *unused)
+{
+	static _Atomic int begun;
+
+	(void)unused;
+	begun++;
+	REPEAT_UNTIL(begun == 6, usleep(5000));
+	return 0;
+}
+
 static void preempt_and_hand_off(void)
 {
 	finish(start_many(4, keep_thread_state));
-	finish(start_many(6, compute_and_block));
+	finish(start_many(6, block_until_all_have));
 }
 
 Test(safety, works_where_timers_are_refused)
