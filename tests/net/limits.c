@@ -7,6 +7,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "netpoll/linger.h"
 #include "tests/net/support.h"
 
 /* These two stand in front of liburing's. */
@@ -268,4 +269,24 @@ Test(limits, close_works_with_no_runtime)
 	cr_assert_eq(weft_fd_forget(pipe.near), 0);
 	close_pair(pipe);
 	cr_assert_eq(weft_close(pipe.near), -EBADF);
+}
+
+/* How many of 10,000 sleeps begin with polling, if every so many of those polls find an event. */
+static int count_lingers(struct linger_record *record, int pays_every)
+{
+	int count = 0;
+
+	for (int turn = 0; turn < 10000; turn++)
+		if (wf_linger_pays(record))
+			wf_linger_note(record, ++count % pays_every == 0);
+	return count;
+}
+
+Test(limits, polling_before_a_sleep_stops_when_futile_and_returns_when_it_pays)
+{
+	struct linger_record record = {0};
+
+	cr_assert_lt(count_lingers(&record, INT32_MAX), 100);
+	cr_assert_gt(count_lingers(&record, 1), 9800);
+	cr_assert_lt(count_lingers(&record, 4), 200);
 }
