@@ -39,7 +39,7 @@ void wf_observe_awaiter(pid_t thread)
 }
 
 /* Every wait that the kernel or a thread of weft's will end has a reason that starts with "io". */
-static int may_run(struct task *g, void *unused)
+GLIMPSES static int may_run(struct task *g, void *unused)
 {
 	(void)unused;
 	if (PEEK(g->state) == TASK_HELD)
@@ -49,8 +49,8 @@ static int may_run(struct task *g, void *unused)
 		return true;
 
 	/* If the task has just ended, its stack is still mapped: only the keeper unmaps them. */
-	const struct stack *stack = __atomic_load_n(&g->stack, __ATOMIC_RELAXED);
-	const char *reason = stack ? __atomic_load_n(&stack->wait_reason, __ATOMIC_RELAXED) : NULL;
+	const struct stack *stack = GLIMPSE(g->stack);
+	const char *reason = stack ? GLIMPSE(stack->wait_reason) : NULL;
 
 	return !reason || !strncmp(reason, "io ", strlen("io "));
 }

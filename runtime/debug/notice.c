@@ -56,15 +56,15 @@ static struct notice *place_for(const struct notice *notice)
 	return vacant;
 }
 
-static void post(const struct machine *m, bool is_hog, int64_t for_ns)
+GLIMPSES static void post(const struct machine *m, bool is_hog, int64_t for_ns)
 {
 	struct notice notice = {is_hog, .at = wf_now(), .for_ns = for_ns, .task = wf_task_of(m)};
 	uint32_t tail = PEEK(notices.tail);
 
 	if (!notice.task || tail - atomic_load(&notices.head) == PENDING)
 		return;
-	notice.fn = __atomic_load_n(&notice.task->fn, __ATOMIC_RELAXED);
-	notice.id = __atomic_load_n(&notice.task->id, __ATOMIC_RELAXED);
+	notice.fn = GLIMPSE(notice.task->fn);
+	notice.id = GLIMPSE(notice.task->id);
 
 	struct notice *place = place_for(&notice);
 

@@ -36,9 +36,9 @@ size_t wf_peek(void *to, const void *from, size_t size)
 	return (size_t)GREATER(copied, 0);
 }
 
-void wf_peek_name(const struct task *g, char *name, size_t size)
+GLIMPSES void wf_peek_name(const struct task *g, char *name, size_t size)
 {
-	const char *text = __atomic_load_n(&g->name, __ATOMIC_RELAXED);
+	const char *text = GLIMPSE(g->name);
 
 	name[text ? wf_peek(name, text, alone ? strnlen(text, size - 1) : size - 1) : 0] = '\0';
 }

@@ -6,6 +6,10 @@
 
 #include "runtime/task/task.h"
 
+/* Reads a field that its owner may be writing, in a function that is marked as doing so. */
+#define GLIMPSE(field) (*(__typeof__(field) const volatile *)&(field))
+#define GLIMPSES __attribute__((no_sanitize("thread")))
+
 /* Copies memory that may be unmapped. Returns the bytes copied, and zeroes the rest. */
 size_t wf_peek(void *to, const void *from, size_t size);
 

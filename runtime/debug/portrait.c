@@ -80,8 +80,8 @@ static void portray_on_thread(const struct snapshot *snapshot, const struct mach
 	particulars->since = running_since(m);
 }
 
-void wf_portray(const struct snapshot *snapshot, const struct task *g, struct likeness *likeness,
-		struct particulars *particulars)
+GLIMPSES void wf_portray(const struct snapshot *snapshot, const struct task *g,
+			 struct likeness *likeness, struct particulars *particulars)
 {
 	static const char *const states[] = {[TASK_FREE] = "ended",
 					     [TASK_HELD] = "held by a group's limit",
@@ -89,7 +89,7 @@ void wf_portray(const struct snapshot *snapshot, const struct task *g, struct li
 					     [TASK_RUNNING] = "running",
 					     [TASK_WAITING] = "waiting"};
 	uint8_t state = PEEK(g->state);
-	const struct stack *top = __atomic_load_n(&g->stack, __ATOMIC_RELAXED);
+	const struct stack *top = GLIMPSE(g->stack);
 	struct stack stack = {.sp = NULL};
 
 	*likeness = (struct likeness){.state = states[state], .fn = g->fn, .origin = g->origin};

@@ -109,14 +109,14 @@ static void copy_name(struct run *run, const struct task *g)
 }
 
 /* A task that has ended may already be another. One that has not cannot run until it is off. */
-static void end_own_run(struct machine *m, int64_t now)
+GLIMPSES static void end_own_run(struct machine *m, int64_t now)
 {
 	struct probe *probe = &m->proc->probe;
 	const char *why = NULL;
 
 	if (!probe->run.task)
 		return;
-	if (__atomic_load_n(&m->task->stack, __ATOMIC_RELAXED) == probe->stack) {
+	if (GLIMPSE(m->task->stack) == probe->stack) {
 		why = probe->run.ended_for ? probe->run.ended_for : probe->stack->wait_reason;
 		copy_name(&probe->run, m->task);
 	}

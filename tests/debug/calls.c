@@ -130,9 +130,9 @@ TASK_TEST(debug, counts_preemptions_and_hand_offs, .procs = 1)
 {
 	weft_group *group = start(1, spin, NULL);
 
-	weft_sleep(WEFT_MILLISECOND);
-	CHECK_OP(stats_now().preemptions, >, 0);
-	CHECK_EQ(stats_now().preempted_threads, 1);
+	/* The sleep can be over before the other task has begun. */
+	while (!stats_now().preemptions || !stats_now().preempted_threads)
+		weft_sleep(WEFT_MILLISECOND);
 	stop = true;
 	finish(group);
 	while (!stats_now().hand_offs)

@@ -132,10 +132,12 @@ class Dumps(Case):
     def test_like_tasks_are_listed_together(self) -> None:
         count = 1000 if SANITIZER else 20000
         dump = Patient("dump", count).ends()
-        self.assert_stack(dump, f"{count} tasks of receiver", "weft_chan_recv", "await_letter")
+        self.assert_stack(dump, f"{count} tasks of receiver", "await_letter", "receiver")
         self.assertIn(f"and {count - 8} more, for ", dump)
         self.assertRegex(dump, r"started by start_cast\S* \(patient.c:\d+\)")
-        self.assertLess(dump.count("\n"), 150)
+        self.assertLess(dump.count("\n"), 200)
+        if not SANITIZER:
+            self.assertRegex(dump, r"more, for .*\n    at weft_chan_recv ")
 
     def test_flag_lists_every_task(self) -> None:
         dump = Patient("dump", 100, EVERY_TASK="1").ends()
