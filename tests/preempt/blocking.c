@@ -332,7 +332,8 @@ static void block_in_a_library_beside_io(void)
 	int library_epoll = epoll_create1(0), pair[2];
 	struct client client = {0};
 
-	released = count = 0;
+	released = false;
+	count = 0;
 
 	weft_group *group = start_many(2, keep_disk_busy);
 

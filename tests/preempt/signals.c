@@ -87,7 +87,8 @@ static void check_sigurg_is_untouched(void)
 
 static void preempt_with_another_signal(void)
 {
-	spinning = stop = false;
+	spinning = 0;
+	stop = false;
 	preempt_spinners(spin, check_sigurg_is_untouched);
 }
 

@@ -93,7 +93,7 @@ struct family {
 	_Atomic int alive;
 };
 
-static int await_cancel(void *family);
+static int await_cancel(void *arg);
 
 static void start_member(weft_group *group, struct family *family, size_t stack_size)
 {
