@@ -17,8 +17,5 @@ custom_target(
 
 install_man('weft.7')
 foreach tool : wanted['tools'] ? ['info', 'load'] : []
-  page = f'../tools/@tool@/weft-@tool@.1'
-  if fs.exists(page)
-    install_man(page)
-  endif
+  install_man(f'../tools/@tool@/weft-@tool@.1')
 endforeach

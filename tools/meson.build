@@ -1,5 +1,3 @@
 subdir('info')
 subdir('load')
-if fs.exists('gdb/meson.build')
-  subdir('gdb')
-endif
+subdir('gdb')
