@@ -25,5 +25,7 @@
 /* Atomic accesses that order nothing. */
 #define PEEK(object) atomic_load_explicit(&(object), memory_order_relaxed)
 #define POKE(object, value) atomic_store_explicit(&(object), value, memory_order_relaxed)
+/* Stores to a plain field that its owner reads plainly, and onlookers with an atomic load. */
+#define SHOW(field, value) __atomic_store_n(&(field), value, __ATOMIC_RELAXED)
 /* Adds to a counter that has one writer at a time. */
 #define BUMP(object, amount) POKE(object, PEEK(object) + (amount))

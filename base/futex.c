@@ -6,15 +6,28 @@
 
 #include "base/clock.h"
 
+bool wf_signals_are_deferred;
+
+void wf_take_deferred_signals(void)
+{
+	if (wf_signals_are_deferred)
+		clock_gettime(CLOCK_MONOTONIC, &(struct timespec){0});
+}
+
 bool wf_futex_wait(_Atomic uint32_t *word, uint32_t value, int64_t deadline)
 {
 	struct timespec until = wf_timespec(deadline < 0 ? 0 : deadline);
 	int saved_errno = errno;
-	long result =
-		syscall(SYS_futex, word, FUTEX_WAIT_BITSET_PRIVATE, value,
-			deadline == WEFT_FOREVER ? NULL : &until, NULL, FUTEX_BITSET_MATCH_ANY);
+	/* After a handler the kernel restarts only a sleep that has no limit. */
+	bool unlimited = deadline == WEFT_FOREVER && !wf_signals_are_deferred;
+
+	wf_take_deferred_signals();
+
+	long result = syscall(SYS_futex, word, FUTEX_WAIT_BITSET_PRIVATE, value,
+			      unlimited ? NULL : &until, NULL, FUTEX_BITSET_MATCH_ANY);
 	bool timed_out = result < 0 && errno == ETIMEDOUT;
 
+	wf_take_deferred_signals();
 	errno = saved_errno;
 	return !timed_out;
 }

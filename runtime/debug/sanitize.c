@@ -17,11 +17,14 @@
 
 #include <inttypes.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/futex.h"
 #include "runtime/sched/switch.h"
 #include "runtime/task/group.h"
 
@@ -168,6 +171,12 @@ void wf_sanitize_thread_end(void)
 	wf_sanitize_hide(false);
 }
 
+void wf_sanitize_look_away(void)
+{
+	if (wf_checker == CHECKER_THREAD)
+		tsan_ignore_begin(__FILE__, __LINE__);
+}
+
 static size_t size_of(const struct stack *stack)
 {
 	return (size_t)((const char *)stack - stack->low);
@@ -235,6 +244,17 @@ static void *introduce(struct stack *stack)
 	return wf_context_make(top, begin_task);
 }
 
+/* TSan keeps a deferred signal with the fiber, which may never run again. */
+static UNCHECKED void change_fiber(void *fiber)
+{
+	uint64_t all = UINT64_MAX, before;
+
+	syscall(SYS_rt_sigprocmask, SIG_SETMASK, &all, &before, sizeof all);
+	wf_take_deferred_signals();
+	tsan_switch(fiber, TSAN_SEES_THE_RUNTIME ? 0 : TSAN_SWITCH_UNORDERED);
+	syscall(SYS_rt_sigprocmask, SIG_SETMASK, &before, NULL, sizeof before);
+}
+
 /* The tool's state for whatever is left goes in *state. If that is NULL, it is gone for good. */
 static UNCHECKED __attribute__((noinline)) struct machine *cross(_Atomic(void *) *sp, void **state,
 								 void *context, struct machine *m)
@@ -251,8 +271,7 @@ static UNCHECKED __attribute__((noinline)) struct machine *cross(_Atomic(void *)
 		/* TSan cannot see the switch's store; pairs with wf_take_context(). */
 		if (TSAN_SEES_THE_RUNTIME)
 			tsan_release(sp);
-		tsan_switch(to ? to->checker_state : own.state,
-			    TSAN_SEES_THE_RUNTIME ? 0 : TSAN_SWITCH_UNORDERED);
+		change_fiber(to ? to->checker_state : own.state);
 		if (!state)
 			tsan_free_fiber(left);
 	}
@@ -343,4 +362,5 @@ static __attribute__((constructor(101))) void find_checker(void)
 		wf_checker = CHECKER_THREAD;
 	else if (RUNNING_ON_VALGRIND)
 		wf_checker = CHECKER_VALGRIND;
+	wf_signals_are_deferred = wf_checker == CHECKER_THREAD;
 }

@@ -45,6 +45,9 @@ void wf_sanitize_thread_end(void);
 void wf_sanitize_start(void);
 void wf_sanitize_stop(void);
 
+/* In a copy of the process, which reads what other threads were writing when it was made. */
+void wf_sanitize_look_away(void);
+
 /*
  * Begins or ends a stretch whose calls to the C library TSan is not to check, because the runtime
  * has put them in order by means that it cannot see. The task must not park in between.

@@ -83,7 +83,9 @@ struct proc {
 	struct proc_counters counters;
 	struct stack_cache free_stacks;
 	int64_t polled_at;
-	int64_t paced_at; /* when it last judged whether to go solo */
+	uint64_t polled_done_tick; /* by when the last poll's tasks should have parked again */
+	uint32_t overtake_at;      /* the head of runq from which woken tasks may go first again */
+	int64_t paced_at;          /* when it last judged whether to go solo */
 	uint64_t paced_tick;
 	_Atomic bool robbed; /* since then; set by thieves */
 	int64_t gathered_at;

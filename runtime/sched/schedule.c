@@ -14,6 +14,9 @@ enum {
 	 * second. */
 	POLL_EVERY_NS = 100000,
 	POLL_AT_LEAST_EVERY_NS = 1000000,
+	/* Or at this one, until the last poll's tasks have had time for so many runs each. */
+	POLL_SWAMPED_NS = 10000000,
+	RUNS_PER_EVENT = 8,
 	OVERFLOW_PER_CHORES = CHORES_EVERY / 2,
 	/* Ending a solo interrupts every running thread, so one is begun no more often than this.
 	 */
@@ -75,7 +78,19 @@ static void take_polled(struct proc *p)
 		return;
 	p->polled_at = p->now;
 	wf_poller_collect(&p->poller, &ready);
+	p->polled_done_tick = PEEK(p->tick) + (uint64_t)ready.count * RUNS_PER_EVENT;
 	wf_queue_polled(p, &ready);
+}
+
+/*
+ * Events wait in the kernel in order and at no cost. Taking them faster than they are served only
+ * spills tasks, half done, to the overflow queue, where they go cold.
+ */
+static int64_t poll_interval(const struct proc *p)
+{
+	if (wf_runq_length(&p->runq) + PEEK(p->node->overflow.length) < RUNQ_SLOTS / 4)
+		return POLL_EVERY_NS;
+	return PEEK(p->tick) >= p->polled_done_tick ? POLL_AT_LEAST_EVERY_NS : POLL_SWAMPED_NS;
 }
 
 void wf_gather(struct proc *p)
@@ -85,8 +100,7 @@ void wf_gather(struct proc *p)
 	p->gathered_at = p->now;
 	wf_end_turn(p, p->now);
 	take_mail(p);
-	if (p->now - p->polled_at >=
-	    (wf_runq_length(&p->runq) < RUNQ_SLOTS / 4 ? POLL_EVERY_NS : POLL_AT_LEAST_EVERY_NS))
+	if (p->now - p->polled_at >= poll_interval(p))
 		take_polled(p);
 	take_some_overflow(p);
 }
@@ -109,13 +123,37 @@ static void judge_pace(struct proc *p)
 	p->paced_tick = PEEK(p->tick);
 }
 
+/* Whether the P has just lost a slice to one task. Each that is queued may cost as much. */
+static bool may_overtake(const struct proc *p)
+{
+	uint32_t still_to_run = p->overtake_at - PEEK(p->runq.head);
+
+	return p->now - p->gathered_at >= wf_rt.config.slice_ns &&
+	       (!still_to_run || still_to_run > RUNQ_SLOTS + 1);
+}
+
+/* Puts woken tasks first. They and one that they passed must run before it is done again. */
+static void gather_ahead(struct proc *p)
+{
+	struct task_list backlog = {0};
+
+	for (struct task *g; (g = wf_runq_take(&p->runq));)
+		wf_task_list_push(&backlog, g);
+	wf_gather(p);
+	p->overtake_at = PEEK(p->runq.tail) + (wf_runq_length(&p->runq) && backlog.first);
+	wf_queue_list(p, &backlog);
+}
+
 /* Returns false if the P has gone to a waiting thread. */
 static bool do_chores(struct machine *m, struct task *yielded)
 {
 	struct proc *p = m->proc;
 	struct node *node = p->node;
 
-	wf_gather(p);
+	if (unlikely(may_overtake(p)))
+		gather_ahead(p);
+	else
+		wf_gather(p);
 	judge_pace(p);
 
 	/* Tasks that keep readying each other share one turn, which ends here. */

@@ -29,7 +29,7 @@ HOT_INLINE struct task *wf_pick(struct proc *p)
 
 HOT_INLINE void wf_give_stack(struct task *g, struct stack *stack)
 {
-	g->stack = stack;
+	SHOW(g->stack, stack);
 	stack->task = g;
 }
 
@@ -57,7 +57,7 @@ HOT_INLINE void wf_begin_run(struct machine *m, struct task *g)
 	wf_observe_run(m, g);
 	BUMP(m->proc->tick, 1);
 	wf_task_move(g, TASK_RUNNABLE, TASK_RUNNING);
-	m->task = g;
+	SHOW(m->task, g);
 }
 
 /* Returns the context to switch to: that of next, or else the scheduler's. next may be NULL. */
@@ -77,7 +77,7 @@ HOT_INLINE void *wf_successor(struct machine *m, struct task *next)
 		return context;
 	}
 	wf_observe_pause(m);
-	m->task = NULL;
+	SHOW(m->task, NULL);
 	m->chosen = next;
 	return PEEK(m->scheduler_sp);
 }

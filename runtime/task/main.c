@@ -12,7 +12,7 @@ HOT_INLINE void free_task(struct proc *p, struct task *g)
 {
 	if (unlikely(g->stack_class))
 		wf_stack_unpromise(&wf_rt.nodes[g->home]->stacks[g->stack_class], 1);
-	g->stack = NULL;
+	SHOW(g->stack, NULL);
 	wf_task_move(g, TASK_RUNNING, TASK_FREE);
 	if (likely(g->home == p->route))
 		wf_task_cache_give(&p->free_tasks, p->node, g);

@@ -61,7 +61,7 @@ HOT_INLINE struct waiter *wf_wait_begin(struct machine *m, struct wait_terms ter
 
 	if (terms.cancellable && likely(!g->shields))
 		state |= WAITER_CANCELLABLE;
-	g->stack->wait_reason = terms.reason;
+	SHOW(g->stack->wait_reason, terms.reason);
 	g->stack->wait_object = terms.object;
 	g->stack->wait_since = m->proc->now;
 	wf_task_move(g, TASK_RUNNING, TASK_WAITING);
