@@ -166,13 +166,21 @@ void wf_sanitize_thread_begin(void)
 	wf_sanitize_hide(true);
 }
 
+/* Thread-local destructors run next, and free what any task on this thread has made. */
 void wf_sanitize_thread_end(void)
 {
+	wf_sanitize_acquire(&own, ORDER_OBJECT);
 	wf_sanitize_hide(false);
 }
 
-void wf_sanitize_look_away(void)
+void wf_sanitize_clone_begin(const void *stack, size_t size)
 {
+	void *fake_stack;
+
+	if (wf_checker == CHECKER_ADDRESS) {
+		asan_start_switch(&fake_stack, stack, size);
+		asan_finish_switch(fake_stack, NULL, NULL);
+	}
 	if (wf_checker == CHECKER_THREAD)
 		tsan_ignore_begin(__FILE__, __LINE__);
 }
@@ -261,6 +269,7 @@ static UNCHECKED __attribute__((noinline)) struct machine *cross(_Atomic(void *)
 {
 	struct stack *to = m->task ? m->task->stack : NULL;
 
+	wf_sanitize_release(&own, ORDER_OBJECT);
 	if (to && !to->checked)
 		context = introduce(to);
 	if (wf_checker == CHECKER_ADDRESS) {

@@ -45,8 +45,8 @@ void wf_sanitize_thread_end(void);
 void wf_sanitize_start(void);
 void wf_sanitize_stop(void);
 
-/* In a copy of the process, which reads what other threads were writing when it was made. */
-void wf_sanitize_look_away(void);
+/* In a copy of the process, which runs on this stack and reads what other threads were writing. */
+void wf_sanitize_clone_begin(const void *stack, size_t size);
 
 /*
  * Begins or ends a stretch whose calls to the C library TSan is not to check, because the runtime
