@@ -143,7 +143,7 @@ void wf_observe_lull(void)
 
 	if (!runs || may_have_plain_threads() || runs_if_stuck() != runs)
 		return;
-	wf_dump((struct dump_request){.fd = STDERR_FILENO, .cause = "deadlock", .is_still = true});
+	wf_dump(&(struct dump_request){.fd = STDERR_FILENO, .cause = "deadlock", .is_still = true});
 	wf_reporter_finish();
 	wf_fatal("deadlock: every task is waiting, and nothing can wake one");
 }

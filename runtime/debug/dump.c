@@ -207,13 +207,13 @@ static int print(const struct snapshot *snapshot, struct output *out)
 	return 0;
 }
 
-int wf_dump(struct dump_request request)
+int wf_dump(const struct dump_request *request)
 {
-	return wf_snapshot(&(struct snapshot){.fd = request.fd,
+	return wf_snapshot(&(struct snapshot){.fd = request->fd,
 					      .print = print,
-					      .arg = &request,
-					      .interrupted = request.interrupted,
-					      .is_still = request.is_still});
+					      .arg = request,
+					      .interrupted = request->interrupted,
+					      .is_still = request->is_still});
 }
 
 int weft_dump(int fd, unsigned flags)
@@ -224,7 +224,7 @@ int weft_dump(int fd, unsigned flags)
 		return -EBADF;
 	wf_long_call_begin();
 
-	int result = wf_dump((struct dump_request){.fd = fd, .flags = flags, .cause = "dump"});
+	int result = wf_dump(&(struct dump_request){.fd = fd, .flags = flags, .cause = "dump"});
 
 	weft_syscall_exit();
 	return result;

@@ -13,4 +13,4 @@ struct dump_request {
 };
 
 /* Any thread, also in a signal handler. Fails as weft_dump() does. */
-int wf_dump(struct dump_request request);
+int wf_dump(const struct dump_request *request);

@@ -19,7 +19,10 @@ static inline struct frame wf_frame_of_context(const struct context *saved)
 			      (uintptr_t)saved->rbp, (uintptr_t)saved->rbx};
 }
 
-/* While the function that saved them is in any call, that call's return address is at sp. */
+/*
+ * While the function that saved them is in any call, that call's return address is at sp, unless it
+ * has arguments on the stack.
+ */
 static inline struct frame wf_frame_of_registers(const struct registers *saved)
 {
 	const uintptr_t *sp = saved->sp;

@@ -29,7 +29,7 @@ static void on_quit(int signal, siginfo_t *info, void *context)
 	/* Preemption could leave the thread waiting for a P in here. */
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, NULL);
-	wf_dump((struct dump_request){
+	wf_dump(&(struct dump_request){
 		.fd = STDERR_FILENO, .cause = "SIGQUIT", .interrupted = context});
 	wf_reporter_finish();
 	sigaction(signal, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);

@@ -28,7 +28,7 @@ size_t wf_peek(void *to, const void *from, size_t size)
 
 	int saved_errno = errno;
 	size_t first = LESSER(size, SMALLEST_PAGE - (uintptr_t)from % SMALLEST_PAGE);
-	struct iovec ours = {memset(to, 0, size), size};
+	struct iovec ours = {to, size};
 	struct iovec theirs[] = {{(void *)from, first}, {(char *)from + first, size - first}};
 	long copied = syscall(SYS_process_vm_readv, gettid(), &ours, 1L, theirs, 2L, 0L);
 

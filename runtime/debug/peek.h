@@ -10,7 +10,7 @@
 #define GLIMPSE(field) (*(__typeof__(field) const volatile *)&(field))
 #define GLIMPSES __attribute__((no_sanitize("thread")))
 
-/* Copies memory that may be unmapped. Returns the bytes copied, and zeroes the rest. */
+/* Copies memory that may be unmapped. Returns the bytes copied. */
 size_t wf_peek(void *to, const void *from, size_t size);
 
 /* Copies as much as fits of a task's name, which it may be freeing. "" if it has none. */

@@ -44,8 +44,13 @@ static void unwind_thread(const struct machine *m, const struct pose *pose, stru
 		else
 			wf_unwind(from, calls);
 	}
-	if (announced && !calls->whole)
-		wf_unwind(wf_frame_of_registers(m->call_registers), calls);
+	if (announced && !calls->whole) {
+		struct calls outer;
+
+		wf_unwind(wf_frame_of_registers(m->call_registers), &outer);
+		if (outer.whole)
+			*calls = outer;
+	}
 }
 
 /* As far as sysmon has noticed. */

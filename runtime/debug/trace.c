@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "runtime/debug/observe.h"
 #include "runtime/debug/peek.h"
+#include "runtime/debug/sanitize.h"
 
 enum {
 	RINGS = 8,
@@ -102,10 +103,13 @@ static void end_run(struct proc *p, const char *why, struct absence *absence, in
 
 static void copy_name(struct run *run, const struct task *g)
 {
+	wf_sanitize_hide(true);
+
 	size_t length = g->name ? strnlen(g->name, sizeof run->name - 1) : 0;
 
 	memcpy(run->name, g->name ? g->name : "", length);
 	run->name[length] = '\0';
+	wf_sanitize_hide(false);
 }
 
 /* A task that has ended may already be another. One that has not cannot run until it is off. */

@@ -31,7 +31,7 @@ needs_names = unittest.skipUnless(os.environ.get("WEFT_HAS_NAMES"), "built witho
 needs_gdb = unittest.skipUnless(
     shutil.which("gdb") and os.environ.get("WEFT_HAS_TYPES"), "needs gdb and debugging information"
 )
-unsanitized = unittest.skipIf(SANITIZER, "a sanitizer replaces malloc, and has vast mappings")
+unsanitized = unittest.skipIf(SANITIZER, "a sanitizer replaces malloc, forks, and maps too much")
 no_stray_thread = unittest.skipIf(SANITIZER == b"t", "ThreadSanitizer has a plain thread")
 
 
@@ -59,7 +59,7 @@ class Patient:
             self.process.kill()
 
     def log(self) -> str:
-        return self.errors.read_text()
+        return self.errors.read_text(errors="replace")
 
     def ready(self) -> "Patient":
         assert self.process.stdout
@@ -143,6 +143,7 @@ class Dumps(Case):
         dump = Patient("dump", 100, EVERY_TASK="1").ends()
         self.assertEqual(len(set(re.findall(r"^  task (\d+)", dump, re.M))), 109)
 
+    @unsanitized
     def test_without_a_fork_only_stacks_are_missing(self) -> None:
         dump = Patient("dump", 10, NO_FORK="1").ends()
         self.assertIn("cannot fork", dump)
