@@ -1,6 +1,7 @@
 subdir('echo')
 subdir('patterns')
 subdir('servers')
+subdir('tutorial')
 
 example_kv = executable('kv', kv_sources, launch_sources, dependencies: weft_dep)
 example_proxy = executable('proxy', proxy_sources, launch_sources, dependencies: weft_dep)
