@@ -1,8 +1,8 @@
 #include "runtime/sched/handoff.h"
 
 #include "base/clock.h"
+#include "runtime/sched/gather.h"
 #include "runtime/sched/ready.h"
-#include "runtime/sched/schedule.h"
 #include "runtime/sched/spare.h"
 #include "runtime/sysmon/sysmon.h"
 

@@ -1,6 +1,7 @@
 weft_sources += files(
   'crowd.c',
   'gate.c',
+  'gather.c',
   'handoff.c',
   'idle.c',
   'machine.c',

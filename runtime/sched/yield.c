@@ -1,8 +1,8 @@
 /* Giving way while still runnable. */
 #include <sched.h>
 
+#include "runtime/sched/gather.h"
 #include "runtime/sched/handoff.h"
-#include "runtime/sched/schedule.h"
 #include "runtime/sched/switch.h"
 
 static void yield_locked(struct machine *m)
