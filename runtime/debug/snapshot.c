@@ -13,6 +13,7 @@
 #include "base/futex.h"
 #include "runtime/debug/observe.h"
 #include "runtime/debug/peek.h"
+#include "runtime/debug/sanitize.h"
 #include "runtime/debug/symbols.h"
 #include "runtime/debug/unwind.h"
 #include "runtime/life/phase.h"
@@ -164,6 +165,7 @@ static int child_main(void *arg)
 	struct workspace *space = arg;
 	unsigned fd = (unsigned)space->out.fd;
 
+	wf_sanitize_clone_begin(space->stack, sizeof space->stack);
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	prctl(PR_SET_NAME, "weft-dump");
 	if (fd)

@@ -59,7 +59,8 @@ bool wf_try(void (*fn)(void *arg), void *arg)
 		return true;
 	}
 	way_out = &here;
-	if (sigsetjmp(here, false)) {
+	/* ThreadSanitizer blocks every signal in a handler, so the jump has to restore the mask. */
+	if (sigsetjmp(here, true)) {
 		way_out = NULL;
 		return false;
 	}

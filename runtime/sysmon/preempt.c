@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/futex.h"
 #include "runtime/debug/observe.h"
 #include "runtime/life/handler.h"
 #include "runtime/sched/gate.h"
@@ -17,7 +18,11 @@ static struct handler handler;
 static void on_signal(int signal, siginfo_t *info, void *context)
 {
 	struct machine *m = wf_self();
+	ucontext_t here = {0};
 
+	/* A deferred signal's context is that of a frame which has gone. */
+	if (wf_signals_are_deferred && !getcontext(&here))
+		context = &here;
 	wf_observe_signal(context);
 	if (m && PEEK(m->where) == IN_TASK && !PEEK(m->task->sections) && PEEK(m->attention)) {
 		m->interrupted = context;

@@ -11,7 +11,7 @@ if not meson.is_cross_build()
   test(
     'debug-tools',
     find_program('outside.py'),
-    suite: 'debug',
+    suite: ['debug', 'debug-tools'],
     depends: patient,
     env: {
       'WEFT_PATIENT': patient.full_path(),
