@@ -16,11 +16,8 @@ suites = {}
 foreach folder : ['sched', 'preempt', 'sync', 'net', 'file', 'serve', 'numa', 'load', 'debug']
   subdir(folder)
 endforeach
-subdir('abi')
-foreach folder : ['stress', 'faults', 'planted', 'soak']
-  if fs.exists(folder / 'meson.build')
-    subdir(folder)
-  endif
+foreach folder : ['abi', 'stress', 'faults', 'planted', 'soak']
+  subdir(folder)
 endforeach
 if weft_tls_dep.found()
   subdir('tls')
