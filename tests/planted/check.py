@@ -1,5 +1,6 @@
 #!/usr/bin/env python3
 """Runs bugs.c and correct.c under each tool, against a libweft that was built without any."""
+# mypy: allow-untyped-defs, allow-untyped-calls
 
 import os
 import re
