@@ -58,7 +58,7 @@ static struct notice *place_for(const struct notice *notice)
 
 GLIMPSES static void post(const struct machine *m, bool is_hog, int64_t for_ns)
 {
-	struct notice notice = {is_hog, .at = wf_now(), .for_ns = for_ns, .task = wf_task_of(m)};
+	struct notice notice = {is_hog, .at = wf_now(), .for_ns = for_ns, .task = wf_peek_task(m)};
 	uint32_t tail = PEEK(notices.tail);
 
 	if (!notice.task || tail - atomic_load(&notices.head) == PENDING)
@@ -92,13 +92,8 @@ void wf_observe_blocked(struct proc *p, struct machine *m, bool announced)
 		post(m, false, 0);
 }
 
-/* The stack is left out if the task has since parked or ended. */
-static int print(const struct snapshot *snapshot, struct output *out)
+static void put_headline(struct output *out, const struct notice *notice)
 {
-	const struct notice *notice = snapshot->arg;
-	struct likeness likeness;
-	struct particulars particulars;
-
 	wf_put(out, "weft: ");
 	wf_put_task(out, notice->id, notice->name);
 	wf_put(out, " of ");
@@ -110,6 +105,16 @@ static int print(const struct snapshot *snapshot, struct output *out)
 	} else {
 		wf_put(out, " blocks its thread, in a call that it did not announce\n");
 	}
+}
+
+/* The stack is left out if the task has since parked or ended. */
+static int print(const struct snapshot *snapshot, struct output *out)
+{
+	const struct notice *notice = snapshot->arg;
+	struct likeness likeness;
+	struct particulars particulars;
+
+	put_headline(out, notice);
 	wf_portray(snapshot, notice->task, &likeness, &particulars);
 	if (particulars.id == notice->id && particulars.thread && !likeness.reason)
 		wf_put_stack(out, &likeness);
@@ -119,9 +124,16 @@ static int print(const struct snapshot *snapshot, struct output *out)
 void wf_notices_print(void)
 {
 	for (uint32_t head = PEEK(notices.head); head != atomic_load(&notices.tail); head++) {
-		wf_snapshot(&(struct snapshot){.fd = STDERR_FILENO,
-					       .print = print,
-					       .arg = &notices.pending[head % PENDING]});
+		const struct notice *notice = &notices.pending[head % PENDING];
+		struct snapshot snapshot = {.fd = STDERR_FILENO, .print = print, .arg = notice};
+
+		/* The runtime is stopping. */
+		if (wf_snapshot(&snapshot) == -ESRCH) {
+			struct output out = {.fd = STDERR_FILENO};
+
+			put_headline(&out, notice);
+			wf_flush(&out);
+		}
 		atomic_store(&notices.head, head + 1);
 	}
 }

@@ -4,11 +4,16 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-#include "runtime/task/task.h"
+#include "runtime/sched/machine.h"
 
 /* Reads a field that its owner may be writing, in a function that is marked as doing so. */
 #define GLIMPSE(field) (*(__typeof__(field) const volatile *)&(field))
 #define GLIMPSES __attribute__((no_sanitize("thread")))
+
+GLIMPSES static inline const struct task *wf_peek_task(const struct machine *m)
+{
+	return GLIMPSE(m->task);
+}
 
 /* Copies memory that may be unmapped. Returns the bytes copied. */
 size_t wf_peek(void *to, const void *from, size_t size);

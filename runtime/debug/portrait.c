@@ -10,7 +10,7 @@ static const struct machine *thread_of(const struct task *g)
 {
 	const struct machine *m = atomic_load(&wf_rt.machines);
 
-	while (m && wf_task_of(m) != g)
+	while (m && wf_peek_task(m) != g)
 		m = m->next;
 	return m;
 }

@@ -52,6 +52,7 @@ static void report(void *unused)
 		wf_futex_wait(&reporter.roused, false, LESSER(summary_at, drain_at));
 	}
 	wf_timeline_close();
+	wf_notices_print();
 	atomic_store(&reporter.done, true);
 	wf_futex_wake(&reporter.done, INT_MAX);
 }

@@ -50,7 +50,7 @@ static void strike_pose(struct machine *m, uint32_t number, enum pose_kind kind,
 		return;
 	m->pose.frame = frame;
 	m->pose.kind = kind;
-	m->pose.task = wf_task_of(m);
+	m->pose.task = wf_peek_task(m);
 	atomic_store(&m->pose.sitting, number);
 	atomic_store(&m->pose.busy, false);
 }
@@ -92,7 +92,7 @@ static bool ask_to_pose(struct machine *m, uint32_t number, bool may_signal)
 {
 	struct frame frame;
 
-	if (!wf_task_of(m) || PEEK(m->standstill) || atomic_load(&m->pose.sitting) == number)
+	if (!wf_peek_task(m) || PEEK(m->standstill) || atomic_load(&m->pose.sitting) == number)
 		return true;
 	if (find_blocked(m, &frame) && PEEK(m->where) != IN_RUNTIME) {
 		if (atomic_load(&m->pose.sitting) != number)

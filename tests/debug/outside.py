@@ -195,6 +195,9 @@ class Notices(Case):
         self.assertEqual(log.count('"spinner"'), 1, log)
         self.assertNotIn("polite", log)
 
+    def test_a_short_program_still_names_its_hog(self) -> None:
+        self.assertIn(" of profiled hogs a P", Patient("profile", WEFT_DEBUG="1").ends())
+
 
 class Settings(Case):
     def test_bad_values_name_the_variable(self) -> None:
