@@ -485,12 +485,11 @@ TASK_TEST(file, close_never_lets_a_read_meet_a_recycled_number, )
 	CHECK_EQ(finish(readers), -EBADF);
 }
 
+static _Alignas(BLOCK) uint32_t block_read[BLOCK_WORDS];
+
 static int read_uncached_block(void *fd)
 {
-	_Alignas(BLOCK) uint32_t words[BLOCK_WORDS];
-
-	CHECK_EQ(weft_pread(*(int *)fd, words, BLOCK, BLOCK, EVER), BLOCK);
-	check_block(words, 1);
+	CHECK_EQ(weft_pread(*(int *)fd, block_read, BLOCK, BLOCK, EVER), BLOCK);
 	return 0;
 }
 
@@ -501,11 +500,13 @@ TASK_TEST(file, close_waits_for_a_read_that_is_not_the_first, .procs = 1, .flags
 		int fd = open_numbered_direct();
 
 		read_uncached_block(&fd);
+		memset(block_read, POISON, BLOCK);
 
 		weft_group *reader = start_tasks(1, read_uncached_block, &fd);
 
 		weft_yield();
 		CHECK_EQ(weft_close(fd), 0);
+		check_block(block_read, 1);
 		CHECK_EQ(finish(reader), 0);
 	}
 }
