@@ -8,6 +8,7 @@
 #include <sys/mman.h>
 
 #include "runtime/life/place.h"
+#include "runtime/sched/handoff.h"
 #include "runtime/sched/ready.h"
 #include "runtime/sched/world.h"
 #include "runtime/sysmon/sysmon.h"
@@ -147,18 +148,45 @@ static void bury(struct proc *p)
 	wf_idle_dismiss(p);
 }
 
+static void requeue_threads(struct node *node, struct thread_queue *queue, enum seek why)
+{
+	struct machine *m;
+
+	for (uint32_t left = PEEK(queue->length); left && (m = wf_threads_take(node, queue, false));
+	     left--)
+		wf_seek_proc(m, why);
+}
+
+/* Strict tasks that an heir took in go back to a node that has Ps again. */
+static void end_exiles(struct node *node)
+{
+	struct task_list tasks = {0};
+
+	wf_shared_take(node, &node->pinned, UINT32_MAX, &tasks);
+	wf_shared_take(node, &node->overflow, UINT32_MAX, &tasks);
+	FOR_EACH_PROC(p, node)
+		for (struct task *g; (g = wf_runq_take(&p->runq));)
+			wf_task_list_push(&tasks, g);
+	wf_send_home(&tasks);
+	requeue_threads(node, &node->returning, SEEK_RETURNING);
+	requeue_threads(node, &node->preempted, SEEK_PREEMPTED);
+}
+
 static void rearrange(int count, bool mask_has_changed)
 {
 	int placed[MAX_NODES] = {0};
+	bool node_revived = false;
 
 	for (int i = 0; i < count; i++) {
 		const struct topology_cpu *cpu = cpu_for(wf_topology(), i);
 
 		place(wf_rt.nodes[cpu->node]->procs[placed[cpu->node]++], cpu, mask_has_changed);
 	}
-	for (int i = 0; i < wf_rt.node_count; i++)
+	for (int i = 0; i < wf_rt.node_count; i++) {
+		node_revived |= placed[i] && !PEEK(wf_rt.nodes[i]->proc_count);
 		set_count(wf_rt.nodes[i], placed[i]);
-	/* Those with Ps first, so that heirs never form a circle. */
+	}
+	/* Those with Ps first, so that each is its own heir before it is another's. */
 	for (int pass = 0; pass < 2; pass++)
 		for (int i = 0; i < wf_rt.node_count; i++)
 			if ((placed[i] == 0) == pass)
@@ -169,6 +197,8 @@ static void rearrange(int count, bool mask_has_changed)
 		if (p->rank >= placed[p->route] && PEEK(p->state) == PROC_STOPPED)
 			bury(p);
 	}
+	for (int i = 0; node_revived && i < wf_rt.node_count; i++)
+		end_exiles(wf_rt.nodes[i]);
 	atomic_store(&wf_rt.live_procs, count);
 }
 

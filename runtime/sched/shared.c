@@ -5,14 +5,14 @@
 struct node *wf_node_lock(struct node *node)
 {
 	for (;;) {
-		wf_spin_lock(&node->lock);
-
 		struct node *heir = PEEK(node->heir);
 
-		if (likely(heir == node))
-			return node;
-		wf_spin_unlock(&node->lock);
-		node = heir;
+		/* A resize names the heirs, and then puts right what it finds under each lock. */
+		wf_spin_lock(&heir->lock);
+		if (likely(PEEK(node->heir) == heir && PEEK(heir->heir) == heir))
+			return heir;
+		wf_spin_unlock(&heir->lock);
+		wf_cpu_relax();
 	}
 }
 

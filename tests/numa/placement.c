@@ -140,8 +140,6 @@ TASK_TEST(placement, strict_task_outlives_its_nodes_procs_and_returns_with_them,
 	CHECK_EQ(weft_set_procs(1), 0);
 	await_exiles_on(last_left.node);
 	CHECK_EQ(weft_set_procs(procs), 0);
-	/* One that holds a P elsewhere goes home only when it next waits or is preempted. */
-	exiles[SPINNING].way = exiles[BLOCKING].way = SLEEPING;
 	await_exiles_on(home);
 	weft_group_free(group);
 }
