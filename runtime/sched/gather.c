@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "runtime/sched/handoff.h"
+#include "runtime/sched/overtake.h"
 #include "runtime/sched/ready.h"
 #include "runtime/sched/steal.h"
 
@@ -35,7 +36,7 @@ static void take_shared(struct proc *p, struct shared_queue *queue)
 	if (!PEEK(queue->length))
 		return;
 	wf_shared_take(p->node, queue, wf_shared_part(p->node, queue), &taken);
-	wf_queue_list(p, &taken);
+	wf_queue_promptly(p, &taken);
 }
 
 static void take_mail(struct proc *p)
@@ -85,45 +86,17 @@ static int64_t poll_interval(const struct proc *p)
 	return PEEK(p->tick) >= p->polled_done_tick ? POLL_AT_LEAST_EVERY_NS : POLL_SWAMPED_NS;
 }
 
-static void gather(struct proc *p)
+void wf_gather(struct proc *p)
 {
 	POKE(p->chores_at, PEEK(p->tick) + CHORES_EVERY);
 	take_timers_and_replies(p);
 	p->gathered_at = p->now;
 	wf_end_turn(p, p->now);
+	wf_overtake_late(p);
 	take_mail(p);
 	if (p->now - p->polled_at >= poll_interval(p))
 		take_polled(p);
 	take_some_overflow(p);
-}
-
-/* Whether the P has just lost a slice to one task. Each that is queued may cost as much. */
-static bool may_overtake(const struct proc *p)
-{
-	uint32_t still_to_run = p->overtake_at - PEEK(p->runq.head);
-
-	return p->now - p->gathered_at >= wf_rt.config.slice_ns &&
-	       (!still_to_run || still_to_run > RUNQ_SLOTS + 1);
-}
-
-/* Puts woken tasks first. They and one that they passed must run before it is done again. */
-static void gather_ahead(struct proc *p)
-{
-	struct task_list backlog = {0};
-
-	for (struct task *g; (g = wf_runq_take(&p->runq));)
-		wf_task_list_push(&backlog, g);
-	gather(p);
-	p->overtake_at = PEEK(p->runq.tail) + (wf_runq_length(&p->runq) && backlog.first);
-	wf_queue_list(p, &backlog);
-}
-
-void wf_gather(struct proc *p)
-{
-	if (unlikely(may_overtake(p)))
-		gather_ahead(p);
-	else
-		gather(p);
 }
 
 bool wf_found_timers_or_replies(struct proc *p)

@@ -5,6 +5,7 @@ weft_sources += files(
   'handoff.c',
   'idle.c',
   'machine.c',
+  'overtake.c',
   'pin.c',
   'ready.c',
   'schedule.c',

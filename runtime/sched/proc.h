@@ -84,8 +84,11 @@ struct proc {
 	struct stack_cache free_stacks;
 	int64_t polled_at;
 	uint64_t polled_done_tick; /* by when the last poll's tasks should have parked again */
-	uint32_t overtake_at;      /* the head of runq from which woken tasks may go first again */
-	int64_t paced_at;          /* when it last judged whether to go solo */
+	/* Indices in runq: no task before the first is overtaken; the woken lie between the others.
+	 */
+	uint32_t promised_until, woken_from, woken_until;
+	_Atomic int64_t sluggish_until; /* sysmon has seen its queue wait on a long run */
+	int64_t paced_at;               /* when it last judged whether to go solo */
 	uint64_t paced_tick;
 	_Atomic bool robbed; /* since then; set by thieves */
 	int64_t gathered_at;

@@ -2,6 +2,7 @@
 
 #include "runtime/life/phase.h"
 #include "runtime/sched/handoff.h"
+#include "runtime/sched/overtake.h"
 #include "runtime/wait/wait.h"
 
 enum {
@@ -106,7 +107,7 @@ void wf_queue_woken(struct proc *p, struct task_list *tasks)
 
 	for (struct task *g; (g = wf_task_list_pop(tasks));)
 		wf_task_list_push(g->route == p->route ? &ours : &others, g);
-	wf_queue_list(p, &ours);
+	wf_queue_promptly(p, &ours);
 	wf_send_home(&others);
 }
 

@@ -43,19 +43,26 @@ HOT_INLINE void wf_ready(struct machine *m, struct task *g)
 /* Queues runnable tasks in order, and empties the list. m is NULL without a P. */
 void wf_ready_list(struct machine *m, struct task_list *tasks);
 
-/* These are for the scheduler, which owes a wf_search_end(). The tasks of the first are p's to run.
- */
+/* Whether p's queue has lately waited on a long run. Each task in it may take as long. */
+HOT_INLINE bool wf_is_sluggish(const struct proc *p)
+{
+	return p->now < PEEK(p->sluggish_until);
+}
+
+/* These three are for the scheduler, which owes a wf_search_end(). The tasks are p's to run. */
 void wf_queue_list(struct proc *p, struct task_list *tasks);
+/* As wf_queue_promptly(), but those of other nodes go home. */
 void wf_queue_woken(struct proc *p, struct task_list *tasks);
+/* The same, and an idle P may be given some. */
 void wf_queue_polled(struct proc *p, struct task_list *tasks);
 
 /* Adds the tasks whose timers on p are due, or the first of them. Any thread. */
 void wf_expire_timers(struct proc *p, int64_t now, struct task_list *ready);
 
-/* Whether anything else could run on the caller's P now. */
+/* Whether anything else could run on the caller's P now, and be done soon. */
 HOT_INLINE bool wf_has_other_work(const struct machine *m)
 {
-	return wf_proc_has_tasks(m->proc);
+	return wf_proc_has_tasks(m->proc) && !wf_is_sluggish(m->proc);
 }
 
 /* Bounds the batch of socket requests that the caller has just added to. */

@@ -2,6 +2,7 @@
 
 #include "runtime/sched/gather.h"
 #include "runtime/sched/handoff.h"
+#include "runtime/sched/overtake.h"
 #include "runtime/sched/steal.h"
 #include "runtime/sched/switch.h"
 #include "runtime/stack/guard.h"
@@ -42,9 +43,11 @@ static bool do_chores(struct machine *m, struct task *yielded)
 
 	/* Tasks that keep readying each other share one turn, which ends here. */
 	struct task *next = wf_runq_length(&p->runq) ? wf_runq_take_next(&p->runq) : NULL;
+	struct task_list demoted = {0};
 
 	if (next)
-		wf_queue(p, next);
+		wf_task_list_push(&demoted, next);
+	wf_queue_promptly(p, &demoted);
 	if (yielded)
 		wf_queue(p, yielded);
 	return !(wf_hog_is_owed(p, p->now) && wf_pass_to_thread(m, node, &node->preempted)) &&

@@ -3,6 +3,7 @@
 
 #include "runtime/sched/gather.h"
 #include "runtime/sched/handoff.h"
+#include "runtime/sched/overtake.h"
 #include "runtime/sched/switch.h"
 
 static void yield_locked(struct machine *m)
@@ -49,7 +50,18 @@ HOT_INLINE struct machine *yield(struct machine *m)
 
 struct machine *wf_yield(struct machine *m)
 {
-	return yield(m);
+	struct task *g = m->task;
+	struct task_list one = {0};
+
+	if (likely(!wf_is_sluggish(m->proc)) || g->route != m->proc->route)
+		return yield(m);
+	/* The task did not ask for this, and should not pay with a wait for the whole backlog. */
+	wf_task_move(g, TASK_RUNNING, TASK_RUNNABLE);
+	wf_observe_ready(m, g);
+	wf_task_list_push(&one, g);
+	wf_queue_promptly(m->proc, &one);
+	wf_call_chores(m->proc);
+	return wf_switch(m, g->stack, NULL);
 }
 
 void weft_yield(void)

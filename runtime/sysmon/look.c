@@ -24,6 +24,9 @@ enum {
 	UNWANTED_NS = 10000000,
 	/* The time given to the node's other Ps, or to one just freed, to take woken tasks. */
 	GRACE_NS = 200000,
+	/* After a queue has waited on a run this long, woken tasks overtake it for a while. */
+	LONG_RUN_NS = 2000000,
+	SLUGGISH_NS = 50000000,
 };
 
 /* Who is waiting for a P. */
@@ -116,6 +119,8 @@ static void observe(struct proc *p, struct look *look)
 		read_cpu_clock(seen, look->now, same_run);
 	else
 		seen->cpu_ns = 0;
+	if (seen->ran_ns >= LONG_RUN_NS && wf_runq_length(&p->runq))
+		POKE(p->sluggish_until, look->now + SLUGGISH_NS);
 }
 
 /* A P that is idle for want of a thread may have no watcher. */
