@@ -163,7 +163,7 @@ static void change_procs(void)
 	answer(error);
 }
 
-/* Pairs with rouse_dozers(). */
+/* Pairs with wf_rouse_dozers(). */
 static bool begin_dozing(void)
 {
 	keeper.quiet = false;

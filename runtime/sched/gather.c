@@ -92,6 +92,7 @@ void wf_gather(struct proc *p)
 	take_timers_and_replies(p);
 	p->gathered_at = p->now;
 	wf_end_turn(p, p->now);
+	wf_rouse_dozers();
 	wf_overtake_late(p);
 	take_mail(p);
 	if (p->now - p->polled_at >= poll_interval(p))

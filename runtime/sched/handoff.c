@@ -60,7 +60,10 @@ static void grant_turn(struct machine *m, struct proc *p)
 		POKE(p->node->has_hogs, true);
 	wf_call_chores(p);
 	wf_grant(m, p);
-	wf_sysmon_look_by(safe_until);
+	wf_sysmon_look_by(wf_needs_watching(p) || wf_proc_has_tasks(p) ||
+					  PEEK(p->node->returning.length)
+				  ? safe_until
+				  : now + wf_rt.config.slice_ns);
 }
 
 static void grant_to_task(struct machine *m, struct proc *p, bool is_hog)

@@ -30,8 +30,8 @@ static void take(struct proc *p, bool to_search)
 	atomic_fetch_add(&p->node->idlers, (to_search ? SEARCHING_ONE : 0) - idler_count(p));
 }
 
-/* Follows a change to idlers; pairs with the sleepers' setting of their bits and wf_all_idle(). */
-static void rouse_dozers(void)
+/* After a change to idlers, pairs with the dozers' setting of their bits and wf_all_idle(). */
+void wf_rouse_dozers(void)
 {
 	if (likely(!atomic_load(&wf_rt.dozing)))
 		return;
@@ -67,7 +67,7 @@ void wf_summon(struct summons summons, struct proc *p)
 	if (summons.polls && summons.m != wf_self())
 		wf_poller_wake(&p->poller);
 	wf_spare_restock();
-	rouse_dozers();
+	wf_rouse_dozers();
 }
 
 /* The latest to go idle has the warmest cache, and one with a watcher needs no spare. */
@@ -261,7 +261,7 @@ void wf_idle_taken(const struct proc *p)
 	/* Readiers may have been counting on its nap. */
 	if (p->nap_until != WEFT_FOREVER)
 		wake_for_leftovers(p);
-	rouse_dozers();
+	wf_rouse_dozers();
 }
 
 void wf_idle_dismiss(struct proc *p)

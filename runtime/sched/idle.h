@@ -86,5 +86,8 @@ void wf_idle_dismiss(struct proc *p);
 /* Gives spare threads to the Ps that went idle for want of one. */
 void wf_idle_staff(void);
 
+/* Wakes sysmon and the keeper if they are counting on nothing happening. */
+void wf_rouse_dozers(void);
+
 /* Whether every P is idle. */
 bool wf_all_idle(void);

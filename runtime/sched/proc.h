@@ -200,7 +200,7 @@ static inline struct proc *wf_node_proc(const struct node *node, int rank)
 	for (struct proc *p = wf_node_proc(node, 0); p; p = wf_node_proc(node, p->rank + 1))
 // NOLINTEND(bugprone-macro-parentheses)
 
-/* Bits of runtime.dozing: threads that sleep with no timeout until a P is taken. */
+/* Bits of runtime.dozing: threads that sleep long, until a P is taken or does its chores. */
 enum {
 	DOZING_SYSMON = 1,
 	DOZING_KEEPER = 2,

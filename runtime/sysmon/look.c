@@ -145,6 +145,8 @@ static void keep_serving(const struct proc *p, struct look *look)
 {
 	int64_t safe_until = PEEK(p->safe_from_urgent);
 
+	if (!wf_needs_watching(p))
+		return;
 	if (in_turn(p) && look->now < safe_until && !has_free_procs(p->node)) {
 		look_again_by(look, safe_until);
 	} else if (!has_urgent_work(p->node)) {
@@ -281,8 +283,13 @@ static bool judge(struct proc *p, struct look *look, bool all_stuck)
 		p->node->interrupted_at = look->now;
 		return true;
 	}
-	if (demand && p->seen.ran_ns >= wf_rt.config.slice_ns)
+
+	int64_t slice_left = wf_rt.config.slice_ns - p->seen.ran_ns;
+
+	if (demand && slice_left <= 0)
 		end_slice(p, look);
+	else if (demand)
+		look_again_by(look, look->now + slice_left + GRACE_NS);
 	return false;
 }
 
@@ -294,6 +301,7 @@ static void look_at_node(struct node *node, struct look *look)
 		observe(p, look);
 		all_stuck &= p->seen.stuck;
 		has_hogs |= is_hog(p);
+		look->only_hogs &= is_hog(p);
 	}
 	/* Whoever sends work after this sees it, or is seen below; pairs with wf_call_node(). */
 	if (has_hogs || PEEK(node->has_hogs))
@@ -303,7 +311,7 @@ static void look_at_node(struct node *node, struct look *look)
 			serve(p, look->now);
 	FOR_EACH_PROC(p, node)
 		if (p->seen.holder && judge(p, look, all_stuck))
-			all_stuck = false;
+			all_stuck = look->only_hogs = false;
 	FOR_EACH_PROC(p, node)
 		if (needs_serving(p))
 			keep_serving(p, look);
@@ -313,6 +321,7 @@ void wf_look(struct look *look)
 {
 	look->now = wf_now();
 	look->again_by = WEFT_FOREVER;
+	look->only_hogs = true;
 	for (int i = 0; i < wf_rt.node_count; i++)
 		look_at_node(wf_rt.nodes[i], look);
 }

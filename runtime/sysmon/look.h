@@ -13,7 +13,8 @@ struct look {
 	int64_t now;
 	int64_t again_by;
 	bool saw_activity;
-	bool suspicious;   /* work is waiting for a thread that may have just blocked */
+	bool only_hogs;  /* hold the Ps, so nothing changes but by a timer, a socket or the bell */
+	bool suspicious; /* work is waiting for a thread that may have just blocked */
 	bool freed_a_proc; /* from a blocked thread */
 };
 

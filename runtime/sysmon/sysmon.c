@@ -14,6 +14,7 @@ enum {
 	SHORTEST_PAUSE_NS = 20000,
 	/* At this rate it uses well under 1% of a CPU. */
 	LONGEST_PAUSE_NS = 1000000,
+	PAUSE_AMONG_HOGS_NS = 10000000,
 	SECOND_GLANCE_NS = 50000,
 	QUIET_LOOKS_BEFORE_DOZING = 5,
 	/* The least that the kernel allows. */
@@ -67,7 +68,7 @@ static void ask_for_short_slices(void)
 	syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 
-/* Pairs with rouse_dozers(). */
+/* Pairs with wf_rouse_dozers(). */
 static bool begin_dozing(void)
 {
 	atomic_fetch_or(&wf_rt.dozing, DOZING_SYSMON);
@@ -82,6 +83,12 @@ static int64_t plan_next_look(struct pace *pace, const struct look *look)
 	if (pace->quiet_looks >= QUIET_LOOKS_BEFORE_DOZING && begin_dozing()) {
 		*pace = (struct pace){.pause_ns = longest};
 		return WEFT_FOREVER;
+	}
+	/* Each look takes a CPU from one of them. */
+	if (look->only_hogs && !look->suspicious) {
+		atomic_fetch_or(&wf_rt.dozing, DOZING_SYSMON);
+		return LESSER(look->now + LESSER(wf_rt.config.slice_ns, PAUSE_AMONG_HOGS_NS),
+			      look->again_by);
 	}
 	pace->pause_ns = look->freed_a_proc ? SHORTEST_PAUSE_NS
 					    : LESSER(pace->pause_ns + pace->pause_ns / 2, longest);
