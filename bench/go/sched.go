@@ -105,7 +105,7 @@ func forkjoin() float64 {
 func compute() float64 {
 	tasks := 4 * runtime.GOMAXPROCS(0)
 	start := time.Now()
-	together(tasks, func(i int) { total.Add(crunchLeaf(int64(i), 50_000_000)) })
+	together(tasks, func(i int) { total.Add(crunchLeaf(int64(i), 200_000_000)) })
 	expect(total.Load(), sumBelow(int64(tasks)))
 	return msSince(start)
 }

@@ -150,7 +150,7 @@ WIDE = [
     wide("rwlock", "100 tasks take a read-write lock 50,000 times each, 1% to write", "ns/lock"),
     Workload("forkjoin", "wide", "a 10-way tree of 10,000 computing leaves, on two CPUs and on one",
              "ms", each("forkjoin"), [*LEVEL, Bound(1.9, "speedup")], measure.scaling, cpus=2),
-    Workload("compute", "wide", "four tasks per P, each computing through several time slices",
+    Workload("compute", "wide", "four tasks per P, each computing through some 25 time slices",
              "ms", {**each("compute"), "weft-no-sysmon": Side("weft", ["compute-no-sysmon"])},
              [*LEVEL, Ratio(0.98, ["weft-no-sysmon"])]),
     Workload("startup", "wide", "start a process, run one task, exit", "µs",

@@ -122,11 +122,11 @@ static double forkjoin(void)
 
 static int cruncher(void *arg)
 {
-	total += crunch_leaf((intptr_t)arg, 50 * MILLION);
+	total += crunch_leaf((intptr_t)arg, 200 * MILLION);
 	return 0;
 }
 
-/* Four tasks for each P, each several slices long. */
+/* Four tasks for each P, each long enough that the slice by which their ends differ is lost. */
 static double compute(void)
 {
 	int tasks = 4 * weft_procs();
