@@ -92,8 +92,7 @@ bool wf_topology_is_stale(void)
 {
 	struct cpu_mask allowed;
 
-	return wf_affinity_get(wf_rt.starter, &allowed) &&
-	       memcmp(&allowed, &current.allowed, sizeof allowed) != 0;
+	return wf_starter_mask(&allowed) && memcmp(&allowed, &current.allowed, sizeof allowed) != 0;
 }
 
 void wf_topology_swap(struct topology *topology)

@@ -88,16 +88,11 @@ static struct proc *best_to_wake(const struct node *node, int cache_id)
 	return best;
 }
 
-void wf_wake_searcher(struct node *node, int cache_id)
+/* Releases the node's lock. p is idle, or NULL. Returns whether a thread was found for it. */
+static bool set_searching(struct node *node, struct proc *p)
 {
-	struct summons summons = {0};
-	struct proc *p = NULL;
+	struct summons summons = p ? wf_idle_find_thread(p) : (struct summons){0};
 
-	wf_spin_lock(&node->lock);
-	if (!IDLERS(atomic_load(&node->idlers), SEARCHING_ONE))
-		p = best_to_wake(node, cache_id);
-	if (p)
-		summons = wf_idle_find_thread(p);
 	if (summons.m)
 		take(p, true);
 	wf_spin_unlock(&node->lock);
@@ -105,6 +100,16 @@ void wf_wake_searcher(struct node *node, int cache_id)
 		wf_summon(summons, p);
 	else if (p)
 		wf_spare_restock();
+	return summons.m != NULL;
+}
+
+void wf_wake_searcher(struct node *node, int cache_id)
+{
+	wf_spin_lock(&node->lock);
+
+	bool has_searcher = IDLERS(atomic_load(&node->idlers), SEARCHING_ONE);
+
+	set_searching(node, has_searcher ? NULL : best_to_wake(node, cache_id));
 }
 
 void wf_wake_other_node(const struct node *node)
@@ -372,32 +377,15 @@ static struct proc *first_neglected(const struct node *node)
 	return p;
 }
 
-static bool staff_one(struct node *node)
-{
-	struct summons summons = {0};
-
-	wf_spin_lock(&node->lock);
-
-	struct proc *p = first_neglected(node);
-
-	if (p)
-		summons = wf_idle_find_thread(p);
-	if (summons.m)
-		take(p, true);
-	wf_spin_unlock(&node->lock);
-	if (summons.m)
-		wf_summon(summons, p);
-	return summons.m != NULL;
-}
-
 void wf_idle_staff(void)
 {
 	for (int i = 0; i < wf_rt.node_count; i++) {
 		struct node *node = wf_rt.nodes[i];
 		const struct proc *any = wf_node_proc(node, 0);
 
-		while (staff_one(node))
-			;
+		do
+			wf_spin_lock(&node->lock);
+		while (set_searching(node, first_neglected(node)));
 		atomic_thread_fence(memory_order_seq_cst);
 		if (any)
 			wake_for_leftovers(any);

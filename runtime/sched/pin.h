@@ -3,6 +3,9 @@
 
 #include "runtime/sched/proc.h"
 
+/* Reads the CPU mask of the thread that started the runtime. False if that cannot be had. */
+bool wf_starter_mask(struct cpu_mask *mask);
+
 /* Confines m to p's CPUs. Any thread; takes no lock. */
 void wf_pin(struct machine *m, const struct proc *p);
 
