@@ -49,8 +49,8 @@ WEFT_API int weft_conn_fd(const weft_conn *conn);
 /**
  * Waits between requests: unless reader holds a byte, flushes the writer that is tied to it and
  * parks until one arrives. Only a connection that waits here counts as idle. In a drain the wait
- * ends 100 ms after the drain began, which is time for a request that was already on its way; calls
- * that other tasks are making on the socket then fail with -EBADF, and lose nothing.
+ * ends 100 ms after the drain began, which is time for a request that was already on its way. Calls
+ * that other tasks make on the socket are not disturbed.
  *
  * For the handler's own task, with a reader on the connection, directly or through TLS. Returns 0;
  * -ENODATA if the peer has finished; -ESHUTDOWN if the server is draining and no request has begun;

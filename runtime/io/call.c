@@ -169,9 +169,15 @@ void wf_call_end(struct io_call *call)
 	wf_leave(call->m);
 }
 
+static bool is_interrupted(const struct io_call *call)
+{
+	return call->direction == READING && unlikely(call->entry->interrupted_reader) &&
+	       call->entry->interrupted_reader == call->m->task->id;
+}
+
 static int await_edge(struct io_call *call)
 {
-	if (call->deadline <= 0)
+	if (call->deadline <= 0 || is_interrupted(call))
 		return -ETIMEDOUT;
 
 	int error = wf_interest_ensure(call->entry, call->fd, &call->m->proc->poller,

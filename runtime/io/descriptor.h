@@ -70,6 +70,7 @@ struct descriptor {
 
 	/* Where on its stack the last reader parked. Only for prefetching, without the lock. */
 	_Atomic(const char *) reader_frames;
+	uint64_t interrupted_reader; /* a task's id, or 0; see interrupt.h */
 
 	/* Seldom touched. */
 	struct waitq turns[2];

@@ -1,1 +1,10 @@
-weft_sources += files('call.c', 'descriptor.c', 'hold.c', 'interest.c', 'poller.c', 'table.c', 'watch.c')
+weft_sources += files(
+  'call.c',
+  'descriptor.c',
+  'hold.c',
+  'interest.c',
+  'interrupt.c',
+  'poller.c',
+  'table.c',
+  'watch.c',
+)

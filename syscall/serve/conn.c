@@ -3,14 +3,12 @@
  *
  * A drain must end idle waits and leave requests alone, and a handler may have received the first
  * bytes of a request without having run yet. So the drain does nothing to the socket, as shutdown()
- * would. It calls weft_fd_forget(), which fails the waiting read and loses no byte, and the handler
- * then looks once more and decides for itself.
+ * would. It interrupts the handler's read, which loses no byte and leaves other tasks' calls on the
+ * socket alone, and the handler then looks once more and decides for itself.
  *
- * That call must not hit the handler's later writes. The drain makes it under the server's lock,
+ * The interrupt must not hit the handler's later reads. The drain makes it under the server's lock,
  * having moved the connection from IDLE to WAKING. A handler that finds WAKING as it goes back to
- * BUSY passes through that lock, and so waits until the drain has let go of its socket.
- *
- * A handler can be IDLE and not yet in its read, so the drain repeats this until none is left.
+ * BUSY takes that lock, and so lifts the interrupt only after it was made.
  */
 #include <linux/sockios.h>
 #include <stdlib.h>
@@ -18,6 +16,7 @@
 #include <weft/io.h>
 #include <weft/net.h>
 
+#include "runtime/io/interrupt.h"
 #include "syscall/serve/reader.h"
 #include "syscall/serve/server.h"
 
@@ -35,6 +34,7 @@ struct weft_conn {
 	struct server *server;
 	int fd;
 	_Atomic enum activity activity;
+	uint64_t idler; /* the task in weft_conn_await(); published by IDLE */
 
 	/* Only the handler's task. */
 	bool aborted;
@@ -58,37 +58,33 @@ void weft_conn_abort(weft_conn *conn)
 	conn->aborted = true;
 }
 
-bool wf_conns_wake_idle(struct server *server)
+void wf_conns_wake_idle(struct server *server)
 {
-	bool found = false;
-
 	weft_mutex_lock(&server->lock);
 	for (struct list_link *link = server->conns.first; link; link = link->next) {
 		weft_conn *conn = CONTAINER_OF(link, weft_conn, link);
 		enum activity seen = IDLE;
 
-		if (atomic_compare_exchange_strong(&conn->activity, &seen, WAKING) ||
-		    seen == WAKING) {
-			weft_fd_forget(conn->fd);
-			found = true;
-		}
+		if (atomic_compare_exchange_strong(&conn->activity, &seen, WAKING))
+			wf_fd_interrupt_reader(conn->fd, conn->idler);
 	}
 	weft_mutex_unlock(&server->lock);
-	return found;
 }
 
-/* Peeks at one byte. Fails with -EBADF if a drain has begun, before or meanwhile. */
+/* Peeks at one byte. Also fails with -ETIMEDOUT if a drain has begun, before or meanwhile. */
 static ssize_t peek_while_idle(weft_conn *conn, weft_reader *reader, int64_t deadline)
 {
 	struct server *server = conn->server;
-	ssize_t held = -EBADF;
+	ssize_t held = -ETIMEDOUT;
 
+	conn->idler = weft_task_id();
 	/* Sequentially consistent, as in drain(): either it sees IDLE or this sees its deadline. */
 	atomic_store(&conn->activity, IDLE);
 	if (atomic_load(&server->idle_deadline) == WEFT_FOREVER)
 		held = weft_reader_peek(reader, 1, NULL, deadline);
 	if (atomic_exchange(&conn->activity, BUSY) == WAKING) {
 		weft_mutex_lock(&server->lock);
+		wf_fd_interrupt_reader(conn->fd, 0);
 		weft_mutex_unlock(&server->lock);
 	}
 	return held;
@@ -101,9 +97,10 @@ int weft_conn_await(weft_conn *conn, weft_reader *reader, int64_t deadline)
 
 	ssize_t held = wf_reader_flush_tied(reader, deadline);
 
-	if (!held)
-		held = peek_while_idle(conn, reader, deadline);
-	if (held == -EBADF && weft_conn_draining(conn)) {
+	if (held)
+		return (int)held;
+	held = peek_while_idle(conn, reader, deadline);
+	if (held == -ETIMEDOUT && weft_conn_draining(conn)) {
 		int64_t last_call = PEEK(conn->server->idle_deadline);
 
 		held = weft_reader_peek(reader, 1, NULL, LESSER(deadline, last_call));
@@ -121,6 +118,14 @@ static bool holds_bytes(int fd, unsigned long queue)
 	return !ioctl(fd, queue, &count) && count > 0;
 }
 
+/* Not inlined, or every connection would touch another page of its stack as it ends. */
+static SLOW_PATH ssize_t discard_input(int fd)
+{
+	char discarded[4096];
+
+	return weft_read(fd, discarded, sizeof discarded, weft_after(LINGER_STEP_NS));
+}
+
 /*
  * Input that meets a closed socket is answered with a reset, which drops whatever is still to be
  * sent. So input is discarded until the peer has finished, or has all our bytes and is quiet.
@@ -131,11 +136,10 @@ static void linger(int fd)
 		return;
 
 	int64_t deadline = weft_after(LINGER_NS);
-	char discarded[4096];
 	ssize_t count;
 
 	do {
-		count = weft_read(fd, discarded, sizeof discarded, weft_after(LINGER_STEP_NS));
+		count = discard_input(fd);
 	} while ((count > 0 || (count == -ETIMEDOUT && holds_bytes(fd, SIOCOUTQ))) &&
 		 weft_now() < deadline);
 }

@@ -24,7 +24,6 @@
 #define DEFAULT_DRAIN_NS (20 * WEFT_SECOND)
 /* A busy client's next request is on its way about one round trip after the last reply. */
 #define LAST_CALL_NS (100 * WEFT_MILLISECOND)
-#define WAKE_AGAIN_NS (5 * WEFT_MILLISECOND)
 /* Other code may free a descriptor without telling us, so a shortage is also retried by time. */
 #define FIRST_BACK_OFF_NS WEFT_MILLISECOND
 #define LONGEST_BACK_OFF_NS (100 * WEFT_MILLISECOND)
@@ -153,8 +152,7 @@ static int drain(struct service *service)
 
 	/* Sequentially consistent; pairs with the store and the load in peek_while_idle(). */
 	atomic_store(&server->idle_deadline, last_call);
-	while (wf_conns_wake_idle(server) && weft_now() < deadline)
-		weft_group_wait(server->handlers, NULL, weft_after(WAKE_AGAIN_NS));
+	wf_conns_wake_idle(server);
 
 	int error = weft_group_wait(server->handlers, NULL, deadline);
 

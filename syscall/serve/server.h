@@ -28,5 +28,5 @@ struct server {
 /* Starts a task that serves fd and closes it. Returns 0, or -errno with fd still the caller's. */
 int wf_conn_start(struct server *server, int fd, const weft_task_options *task);
 
-/* Wakes the handlers that wait in weft_conn_await(). Returns whether there were any. */
-bool wf_conns_wake_idle(struct server *server);
+/* Wakes the handlers that wait in weft_conn_await(). */
+void wf_conns_wake_idle(struct server *server);

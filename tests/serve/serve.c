@@ -180,6 +180,68 @@ TASK_TEST(serve, drain_serves_connections_that_were_still_queued)
 	CHECK_EQ(await_server(), 0);
 }
 
+enum {
+	SPEECH = 1 << 20
+};
+
+static int make_speech(void *conn)
+{
+	static const char words[SPEECH];
+	int fd = weft_conn_fd(conn);
+
+	CHECK_EQ(setsockopt(fd, SOL_SOCKET, SO_SNDBUF, &(int){SPEECH / 16}, sizeof(int)), 0);
+	CHECK_EQ(weft_write(fd, words, sizeof words, NULL, SOON), 0);
+	say(fd, "bye\n");
+	return 0;
+}
+
+static int await_hang_up(void *conn)
+{
+	CHECK_OP(weft_wait_fd(weft_conn_fd(conn), POLLRDHUP, SOON), >, 0);
+	return 0;
+}
+
+static void idle_while_others_wait(weft_conn *conn, void *arg)
+{
+	weft_reader *reader = weft_reader_new(weft_fd_stream(weft_conn_fd(conn)), 0);
+	weft_group *others = weft_group_new(0);
+
+	(void)arg;
+	CHECK_EQ(weft_group_go(others, await_hang_up, conn), 0);
+	CHECK_EQ(weft_group_go(others, make_speech, conn), 0);
+	CHECK_EQ(weft_conn_await(conn, reader, WEFT_FOREVER), -ESHUTDOWN);
+	weft_sem_release(&server.begun, 1);
+	CHECK_EQ(weft_reader_line(reader, NULL, SOON), strlen("farewell"));
+	CHECK_EQ(weft_group_wait(others, NULL, SOON), 0);
+	weft_group_free(others);
+	weft_reader_free(reader);
+}
+
+TASK_TEST(serve, drain_wakes_only_the_idle_read)
+{
+	char piece[16384];
+
+	start_server(idle_while_others_wait, (weft_serve_options){.drain_ns = WEFT_FOREVER});
+
+	int fd = dial_and_say("");
+
+	CHECK_OP(weft_wait_fd(fd, POLLIN, SOON), >, 0);
+	weft_group_cancel(server.group);
+	CHECK_EQ(weft_sem_acquire(&server.begun, 1, SOON), 0);
+	for (size_t left = SPEECH; left;) {
+		ssize_t count =
+			weft_read(fd, piece, left < sizeof piece ? left : sizeof piece, SOON);
+
+		CHECK_OP(count, >, 0);
+		left -= (size_t)count;
+	}
+	hear(fd, "bye\n");
+	say(fd, "farewell\n");
+	CHECK_EQ(weft_shutdown(fd, SHUT_WR), 0);
+	hear_end(fd, 0);
+	CHECK_EQ(await_server(), 0);
+}
+
 static atomic_int replies;
 
 /* Sends each request in two halves, until the server goes. */
