@@ -92,6 +92,20 @@ class Reminders(unittest.TestCase):
         self.assertEqual([client.read() for client in clients], 5 * ["bye: shutting down\n"])
         self.assertEqual(self.server.wait(PATIENCE), 0)
 
+    def test_sigterm_says_goodbye_to_a_client_that_never_pauses(self) -> None:
+        with socket.create_connection(("127.0.0.1", self.port), PATIENCE) as client:
+            with client.makefile("r") as replies:
+                # Each send ends in the middle of a line, so the handler is never idle.
+                client.sendall(b"x\nx")
+                self.assertRegex(replies.readline(), "^error")
+                self.server.terminate()
+                reply = "error"
+                while reply.startswith("error"):
+                    client.sendall(b"\nx")
+                    reply = replies.readline()
+                self.assertEqual(reply, "bye: shutting down\n")
+        self.assertEqual(self.server.wait(PATIENCE), 0)
+
 
 if __name__ == "__main__":
     unittest.main()

@@ -40,12 +40,7 @@ static int send_line(struct client *client, const char *text)
 	int64_t deadline = weft_after(LINE_TIME);
 	int error = weft_writer_printf(client->writer, deadline, "%s\n", text);
 
-	if (error)
-		return error;
-	do /* the start of a drain can interrupt this, and loses nothing */
-		error = weft_writer_flush(client->writer, deadline);
-	while (error == -EBADF && weft_conn_draining(client->conn));
-	return error;
+	return error ? error : weft_writer_flush(client->writer, deadline);
 }
 
 static int send_messages(void *arg)
@@ -133,6 +128,8 @@ static int read_requests(struct client *client)
 
 		if (complaint && (error = post(client, complaint)))
 			break;
+		if (weft_conn_draining(client->conn))
+			return -ESHUTDOWN;
 	}
 	return error;
 }
@@ -142,7 +139,7 @@ static void converse(struct client *client)
 	int error = read_requests(client);
 
 	weft_group_cancel(client->reminders);
-	if (error == -ESHUTDOWN)
+	if (weft_conn_draining(client->conn))
 		post(client, "bye: shutting down");
 	else if (error == -ETIMEDOUT)
 		post(client, "bye: timed out");
