@@ -5,6 +5,9 @@
  * messages. So weft_copy() starts with a buffer, takes a pipe when a stream turns out to be bulky,
  * and gives it up when the stream goes quiet. Either way there is always a buffer big enough for
  * what is in flight, so that a failed write can put it back without allocating.
+ *
+ * A socket's buffer is small until a read fills it. Thousands of large ones that are barely used
+ * would seem free, but each generation of them touches other pages of the heap, until all are.
  */
 #include <fcntl.h>
 #include <stdlib.h>
@@ -18,6 +21,7 @@
 #include "syscall/net/transfer.h"
 
 enum {
+	FIRST_BUFFER_BYTES = 2 * 1024,
 	BUFFER_BYTES = 64 * 1024,
 	/* A read of this much makes a stream bulky. */
 	BULKY_BYTES = 16 * 1024,
@@ -39,14 +43,20 @@ struct copy {
 	size_t left;
 	size_t copied;
 	struct unread *buffer; /* from start to end: what is in flight, here or in the pipe */
+	size_t read_size;      /* at most what the buffer holds */
 	int pipe[2];
 	bool piped;
 	bool pipe_refused;
 };
 
+static bool is_stream_socket(struct fd_traits traits)
+{
+	return traits.kind == FD_TCP || traits.kind == FD_STREAM;
+}
+
 static bool can_splice(struct fd_traits traits)
 {
-	return traits.nonblocking && (traits.kind == FD_TCP || traits.kind == FD_STREAM);
+	return traits.nonblocking && is_stream_socket(traits);
 }
 
 static bool replace_buffer(struct copy *copy, size_t bytes)
@@ -58,6 +68,7 @@ static bool replace_buffer(struct copy *copy, size_t bytes)
 	free(copy->buffer);
 	*buffer = (struct unread){0};
 	copy->buffer = buffer;
+	copy->read_size = LESSER(bytes, (size_t)BUFFER_BYTES);
 	return true;
 }
 
@@ -141,7 +152,7 @@ static ssize_t fill(struct copy *copy)
 	if (!result && copy->piped && !(result = fill_pipe(copy)))
 		close_pipe(copy);
 	if (!result) {
-		struct iovec room = {copy->buffer->bytes, LESSER(copy->left, (size_t)BUFFER_BYTES)};
+		struct iovec room = {copy->buffer->bytes, LESSER(copy->left, copy->read_size)};
 
 		result = wf_read_some(&copy->source, &room, 1);
 	}
@@ -206,15 +217,29 @@ static void put_back(struct copy *copy)
 	wf_leave(m);
 }
 
+/* Ties a call to the file that its number names now, and finds a bad one before any wait. */
+static int tie(struct io_call *call)
+{
+	int error = wf_call_begin(call);
+
+	if (!error)
+		wf_call_end(call);
+	return error;
+}
+
+/* Only where reads may be cut anywhere, which a datagram's may not. */
+static bool may_start_small(const struct copy *copy)
+{
+	return is_stream_socket(copy->source.traits) && copy->sink.traits.kind != FD_MESSAGES;
+}
+
 static int copy_all(struct copy *copy)
 {
-	/* Ties the sink to the file that it names now, and finds a bad one before any wait. */
-	int error = wf_call_begin(&copy->sink);
+	int error = tie(&copy->sink);
 
-	if (error)
+	if (error || !copy->left || (error = tie(&copy->source)))
 		return error;
-	wf_call_end(&copy->sink);
-	if (!replace_buffer(copy, BUFFER_BYTES))
+	if (!replace_buffer(copy, may_start_small(copy) ? FIRST_BUFFER_BYTES : BUFFER_BYTES))
 		return -ENOMEM;
 
 	while (copy->left) {
@@ -227,6 +252,8 @@ static int copy_all(struct copy *copy)
 			put_back(copy);
 			return error;
 		}
+		if (copy->read_size < BUFFER_BYTES && (size_t)count == copy->read_size)
+			(void)replace_buffer(copy, BUFFER_BYTES); /* or the small one will do */
 		if (!copy->piped && count >= BULKY_BYTES && copy->left >= PIPE_BYTES)
 			try_pipe(copy);
 	}

@@ -148,3 +148,22 @@ TASK_TEST(copies, sendfile_sends_its_range_and_reports_a_stop)
 	CHECK_EQ(lseek(file, 0, SEEK_CUR), 0);
 	weft_close(file);
 }
+
+TASK_TEST(copies, first_message_is_not_cut_short_or_in_two)
+{
+	static char message[10000];
+
+	for (int kind = 0; kind < 2; kind++) {
+		struct pair in = unix_pair(kind ? SOCK_STREAM : SOCK_DGRAM);
+		struct pair out = unix_pair(kind ? SOCK_DGRAM : SOCK_STREAM);
+
+		number_bytes(message, 0, sizeof message);
+		CHECK_EQ(weft_write(in.far, message, sizeof message, NULL, eventually()), 0);
+		CHECK_EQ(weft_copy(out.far, in.near, sizeof message, NULL, eventually()), 0);
+		CHECK_EQ(weft_read(out.near, message, sizeof message, eventually()),
+			 sizeof message);
+		check_numbered(message, 0, sizeof message);
+		close_pair(in);
+		close_pair(out);
+	}
+}
