@@ -9,6 +9,8 @@
 #include <strings.h>
 #include <sys/resource.h>
 
+#include "tidy.h"
+
 enum {
 	EXIT_USAGE = 2,
 	MOST_SETTINGS = 8
@@ -114,7 +116,7 @@ int serve_until_stopped(const char *address, weft_handler *handler, void *arg)
 	printf("listening on %s\n", address);
 	fflush(stdout);
 
-	int error = weft_serve(listener, &options, handler, arg);
+	int error = serve_tidily(listener, &options, handler, arg);
 
 	if (error == -ETIMEDOUT)
 		warnx("stopped before every connection had finished");
@@ -132,5 +134,6 @@ int launch(weft_fn *fn, void *arg)
 		descriptors.rlim_cur = descriptors.rlim_max;
 		setrlimit(RLIMIT_NOFILE, &descriptors);
 	}
+	prepare_heap();
 	return weft_run(NULL, fn, arg) ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -1,5 +1,5 @@
 # The programs are defined a folder up, so that they are built as examples/NAME.
-launch_sources = files('launch.c')
+launch_sources = files('launch.c', 'tidy.c')
 kv_sources = files('kv/command.c', 'kv/main.c', 'kv/store.c')
 proxy_sources = files('proxy.c')
 httpd_sources = files(

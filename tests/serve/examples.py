@@ -4,6 +4,7 @@
 import os
 import random
 import re
+import resource
 import select
 import socket
 import subprocess
@@ -169,6 +170,55 @@ class Httpd(Case):
         ]:
             got = read_to_end(server.connect(request + get("/hello")))
             self.assertEqual(statuses(got), [status], request[:70])
+
+    def test_client_that_expects_100_continue_is_not_kept_waiting(self) -> None:
+        server = self.httpd()
+        interim = b"HTTP/1.1 100 Continue\r\n\r\n"
+        sized, expect = "Content-Length: 3\r\n", "Expect: 100-continue\r\n"
+        for fields, body in [
+            (expect + sized, b"abc"),
+            (sized + "eXPECT:\t100-Continue , 100-continue \r\n", b"abc"),
+            (expect + "Transfer-Encoding: chunked\r\n", b"1\r\na\r\n0\r\nExpect: x\r\n\r\n"),
+        ]:
+            with server.connect(get("/hello", fields)) as client:
+                self.assertEqual(client.recv(1000), interim)
+                client.sendall(body + get("/hello", "Connection: close\r\n"))
+                self.assertEqual(statuses(read_to_end(client)), [200, 200])
+            got = server.ask(get("/hello", fields) + body, bytewise=True)
+            self.assertIn(statuses(got), [[100, 200], [200]])
+        for request, status in [
+            (get("/hello", expect + "Connection: close\r\n"), 200),
+            (get("/hello", expect + sized).replace(b"GET", b"PUT"), 405),
+            (get("/hello", expect + "Content-Length: 2000000\r\n"), 413),
+            (get("/hello", "Expect: 100-continued\r\n" + sized), 417),
+            (get("/hello", "Expect: 100-continue, tea\r\n" + sized), 417),
+        ]:
+            self.assertEqual(statuses(read_to_end(server.connect(request))), [status], request)
+        old = get("/hello", expect + sized).replace(b"1.1", b"1.0") + b"abc"
+        self.assertEqual(statuses(server.ask(old, bytewise=True)), [200])
+        patient = ["--expect100-timeout", 2 * PATIENCE, "--header", expect.strip()]
+        url = f"http://{server.address}/hello"
+        self.assertEqual(curl(*patient, "--request", "GET", "--data", "abc", url), HELLO)
+
+    @unittest.skipIf(os.environ.get("WEFT_NETPOLL") == "epoll", "takes seconds; once will do")
+    def test_memory_comes_back_after_a_burst(self) -> None:
+        count = 1500
+        most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+        servers = self.both_ways(self.httpd())
+        if most < 3 * count or servers[0].is_sanitized():
+            self.skipTest("needs many descriptors, and glibc's malloc")
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+        before = [server.kibibytes() for server in servers]
+        clients = [servers[1].connect(get("/hello")) for _ in range(count)]
+        for client in clients:
+            self.assertIn(HELLO, client.recv(1000))
+        limits = [low + (server.kibibytes() - low) // 4 for server, low in zip(servers, before)]
+        # The newest connection stays, so that the heap cannot just shrink from its top.
+        self.addCleanup(clients.pop().close)
+        for client in clients:
+            reset(client)
+        for server, limit in zip(servers, limits):
+            self.assertTrue(eventually(lambda: server.kibibytes() < limit), server.process.args)
 
     def test_slow_clients_are_dropped(self) -> None:
         server = self.httpd("--timeout", f"{50 * SLOWDOWN}ms")

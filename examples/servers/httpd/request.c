@@ -46,15 +46,28 @@ static int on_target(llhttp_t *parser, const char *piece, size_t length)
 	return 0;
 }
 
-/* A name may come in pieces. Only "Host" matters here. */
+static void spell(struct word *word, char letter)
+{
+	if (word->length < sizeof word->text)
+		word->text[word->length] = (char)(letter | LOWER_CASE);
+	word->length++;
+}
+
+static bool spells(const struct word *word, const char *text)
+{
+	return word->length == strlen(text) && !memcmp(word->text, text, word->length);
+}
+
+/* Only "Host" and "Expect" matter here, so a longer name is merely counted. */
 static int on_field(llhttp_t *parser, const char *piece, size_t length)
 {
-	struct request *request = parser->data;
+	struct word *name = &((struct request *)parser->data)->word;
 
-	if (request->field_length + length <= sizeof request->field)
+	if (name->length + length > strlen("expect"))
+		name->length += length;
+	else
 		for (size_t i = 0; i < length; i++)
-			request->field[request->field_length + i] = (char)(piece[i] | LOWER_CASE);
-	request->field_length += length;
+			spell(name, piece[i]);
 	return 0;
 }
 
@@ -62,9 +75,39 @@ static int on_field_end(llhttp_t *parser)
 {
 	struct request *request = parser->data;
 
-	request->hosts += request->field_length == sizeof request->field &&
-			  !memcmp(request->field, "host", sizeof request->field);
-	request->field_length = 0;
+	request->hosts += spells(&request->word, "host");
+	request->in_expect = !request->in_body && spells(&request->word, "expect");
+	request->word.length = 0;
+	return 0;
+}
+
+static void end_expectation(struct request *request)
+{
+	if (spells(&request->word, "100-continue"))
+		request->owes_continue = true;
+	else if (request->word.length)
+		request->expects_other = true;
+	request->word.length = 0;
+}
+
+static int on_value(llhttp_t *parser, const char *piece, size_t length)
+{
+	struct request *request = parser->data;
+
+	for (size_t i = 0; request->in_expect && i < length; i++)
+		if (piece[i] == ',')
+			end_expectation(request);
+		else if (piece[i] != ' ' && piece[i] != '\t')
+			spell(&request->word, piece[i]);
+	return 0;
+}
+
+static int on_value_end(llhttp_t *parser)
+{
+	struct request *request = parser->data;
+
+	if (request->in_expect)
+		end_expectation(request);
 	return 0;
 }
 
@@ -82,6 +125,10 @@ static int on_head_end(llhttp_t *parser)
 		return refuse(request, 405);
 	if (parser->content_length > LONGEST_BODY)
 		return refuse(request, 413);
+	if (request->old) /* HTTP/1.0 has neither expectations nor interim responses */
+		request->owes_continue = false;
+	else if (request->expects_other)
+		return refuse(request, 417);
 	request->in_body = true;
 	return 0;
 }
@@ -98,6 +145,8 @@ static const llhttp_settings_t callbacks = {
 	.on_url = on_target,
 	.on_header_field = on_field,
 	.on_header_field_complete = on_field_end,
+	.on_header_value = on_value,
+	.on_header_value_complete = on_value_end,
 	.on_headers_complete = on_head_end,
 	.on_message_complete = on_end,
 };
@@ -130,23 +179,39 @@ static void reset(struct request *request)
 {
 	request->begun = request->head_only = request->keep_alive = request->old = false;
 	request->refusal = 0;
-	request->in_body = false;
-	request->head_bytes = request->body_bytes = request->field_length = request->hosts = 0;
+	request->in_body = request->in_expect = false;
+	request->owes_continue = request->expects_other = false;
+	request->head_bytes = request->body_bytes = request->word.length = request->hosts = 0;
 	request->target_length = 0;
 	llhttp_init(&request->parser, HTTP_REQUEST, &callbacks);
 	request->parser.data = request;
 }
 
-int request_read(struct request *request, weft_reader *reader, int64_t deadline)
+/* Only once the head has been accepted and the body has to be waited for. */
+static int invite_body(struct request *request, weft_writer *writer, int64_t deadline)
+{
+	static const char interim[] = "HTTP/1.1 100 Continue\r\n\r\n";
+
+	if (!request->in_body || !request->owes_continue)
+		return 0;
+	request->owes_continue = false;
+	return weft_writer_write(writer, interim, strlen(interim), NULL, deadline);
+}
+
+int request_read(struct request *request, weft_reader *reader, weft_writer *writer,
+		 int64_t deadline)
 {
 	ssize_t held;
 	char *data;
 
 	reset(request);
-	do
-		held = weft_reader_peek(reader, 1, &data, deadline);
-	while (held > 0 && parse(request, reader, data, (size_t)held));
+	while ((held = weft_reader_peek(reader, 1, &data, deadline)) > 0 &&
+	       parse(request, reader, data, (size_t)held)) {
+		int error = invite_body(request, writer, deadline);
 
+		if (error)
+			return error;
+	}
 	if (held == -ETIMEDOUT || held == -ENODATA)
 		refuse(request, held == -ETIMEDOUT ? 408 : 400);
 	else if (held < 0)

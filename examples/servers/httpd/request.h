@@ -4,6 +4,12 @@
 #include <llhttp.h>
 #include <weft.h>
 
+/* A short word in lower case, put together from the pieces in which it arrives. */
+struct word {
+	size_t length; /* may be more than fits */
+	char text[sizeof "100-continue" - 1];
+};
+
 struct request {
 	llhttp_t parser;
 	bool begun;      /* false if only blank lines came */
@@ -14,15 +20,22 @@ struct request {
 
 	/* The parser's own. */
 	bool in_body;
-	size_t head_bytes, body_bytes, field_length, hosts;
-	char field[sizeof "host" - 1]; /* in lower case, if it fits */
+	bool in_expect;     /* in the value of an Expect field */
+	bool owes_continue; /* the client may be waiting for leave to send its body */
+	bool expects_other;
+	size_t head_bytes, body_bytes, hosts;
+	struct word word; /* a field's name, or one expectation */
 
 	size_t target_length;
 	char *target; /* a string, as in "/a%20b?c" */
 	size_t target_room;
 };
 
-/* request starts as all zeroes. Returns 0, with or without a refusal, or the reader's error. */
-int request_read(struct request *request, weft_reader *reader, int64_t deadline);
+/*
+ * request starts as all zeroes. writer, which is tied to reader, gets any "100 Continue". Returns
+ * 0, with or without a refusal, or the error of either.
+ */
+int request_read(struct request *request, weft_reader *reader, weft_writer *writer,
+		 int64_t deadline);
 
 void request_free(struct request *request);

@@ -41,6 +41,8 @@ static const char *status_text(int status)
 		return "413 Content Too Large";
 	case 414:
 		return "414 URI Too Long";
+	case 417:
+		return "417 Expectation Failed";
 	case 431:
 		return "431 Request Header Fields Too Large";
 	case 503:

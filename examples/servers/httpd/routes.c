@@ -74,7 +74,8 @@ static int converse(struct client *client, weft_reader *reader)
 	while (!weft_conn_await(client->conn, reader, idle_deadline)) {
 		renew_deadline(client);
 
-		int error = request_read(&client->request, reader, client->deadline);
+		int error =
+			request_read(&client->request, reader, client->writer, client->deadline);
 
 		if (!error && !request->begun && !request->refusal)
 			continue;
