@@ -323,8 +323,9 @@ static UNCHECKED int add_task_roots(struct task *g, void *unused)
 	lsan_add_roots(g, sizeof *g);
 	if (!stack)
 		return 0;
+	/* A task that is running may have parked by the time that the threads are scanned. */
 	if (!sp)
-		sp = (void **)(void *)stack;
+		sp = wf_self() && wf_self()->task == g ? (void *)stack : (void *)stack->low;
 	lsan_add_roots(sp, (size_t)((const char *)(stack + 1) - (const char *)sp));
 	for (; stack->checked && stack->checker_state && (const void *)sp < (const void *)stack;
 	     sp++)

@@ -87,6 +87,7 @@ SLOW_PATH static int transfer_sanitized(weft_chan *chan, enum side side, void *e
 
 	int result = transfer(chan, side, elem, deadline);
 
+	// NOLINTNEXTLINE(clang-analyzer-unix.Malloc): only its address is used
 	wf_chan_note_result(chan, side, result);
 	return result;
 }

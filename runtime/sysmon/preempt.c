@@ -15,14 +15,11 @@
 /* Its address also marks the signals that weft sends. */
 static struct handler handler;
 
-static void on_signal(int signal, siginfo_t *info, void *context)
+/* Out of line, as the compiler expects getcontext() in its caller to return twice. */
+static __attribute__((noinline)) void answer(int signal, siginfo_t *info, void *context)
 {
 	struct machine *m = wf_self();
-	ucontext_t here = {0};
 
-	/* A deferred signal's context is that of a frame which has gone. */
-	if (wf_signals_are_deferred && !getcontext(&here))
-		context = &here;
 	wf_observe_signal(context);
 	if (m && PEEK(m->where) == IN_TASK && !PEEK(m->task->sections) && PEEK(m->attention)) {
 		m->interrupted = context;
@@ -33,6 +30,14 @@ static void on_signal(int signal, siginfo_t *info, void *context)
 	if ((info->si_code != SI_TIMER && info->si_code != SI_QUEUE) ||
 	    info->si_value.sival_ptr != &handler)
 		wf_handler_chain(&handler, signal, info, context);
+}
+
+static void on_signal(int signal, siginfo_t *info, void *context)
+{
+	ucontext_t here = {0};
+
+	/* A deferred signal's context is that of a frame which has gone. */
+	answer(signal, info, wf_signals_are_deferred && !getcontext(&here) ? &here : context);
 }
 
 int wf_preempt_start(void)

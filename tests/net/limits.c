@@ -212,7 +212,10 @@ static void submissions_fail(void)
 
 Test(limits, refused_submission_loses_no_request)
 {
-	run_in_task(&(weft_config){.size = sizeof(weft_config), .procs = 1}, submissions_fail);
+	/* sysmon turns batching off beside a long run, and the ring would go untried. */
+	weft_config config = {.size = sizeof config, .procs = 1, .flags = WEFT_NO_SYSMON};
+
+	run_in_task(&config, submissions_fail);
 }
 
 /* Lowers the limit so that exactly spare more descriptors can be opened. */
