@@ -176,7 +176,7 @@ static int talk_to_self(void *arg)
 	return weft_close(fds[0]) | weft_close(fds[1]) | (arg != NULL);
 }
 
-TASK_TEST(debug, counts_batches, .procs = 1)
+TASK_TEST(debug, counts_batches, .procs = 1, .flags = WEFT_NO_SYSMON)
 {
 	finish(start(16, talk_to_self, NULL));
 	CHECK_EQ(weft_stats_batches(&histogram), 0);

@@ -1,6 +1,7 @@
 """Starts the example servers on loopback, and talks to them."""
 
 import os
+import signal
 import socket
 import struct
 import subprocess
@@ -56,6 +57,13 @@ class Server:
         assert self.process.stdout
         self.address = self.process.stdout.readline().decode().split()[-1]
         self.port = int(self.address.split(":")[1])
+        # It prints the address just before it begins to serve.
+        assert eventually(self.catches_sigterm)
+
+    def catches_sigterm(self) -> bool:
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        caught = int(status.split("SigCgt:")[1].split()[0], 16)
+        return bool(caught >> (signal.SIGTERM - 1) & 1)
 
     def stop(self) -> None:
         if self.process.returncode is None:
