@@ -142,7 +142,9 @@ TASK_TEST(hand_off, task_that_wakes_without_a_proc_and_computes_is_stopped, .pro
 	weft_sleep(5 * MS);
 	weft_preempt_disable();
 	open_gate(NULL);
-	SPIN_UNTIL(count);
+	/* It may also be stopped before it has counted at all. */
+	for (int64_t end = weft_after(WEFT_SECOND); !count && weft_now() < end;)
+		;
 	SPIN_UNTIL(stands_still_while_this_task_runs());
 	weft_preempt_enable();
 	released = true;
