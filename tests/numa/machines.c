@@ -3,12 +3,9 @@
 #include "tests/numa/where.h"
 
 #include <dirent.h>
-#include <linux/filter.h>
 #include <linux/mempolicy.h>
-#include <linux/seccomp.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -149,21 +146,6 @@ TASK_TEST(mask, child_process_inherits_no_pinning, .pinning = WEFT_PIN_CPU)
 	finish(group);
 }
 
-static void refuse(unsigned call)
-{
-	struct sock_filter filter[] = {
-		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 1),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-	};
-	struct sock_fprog program = {sizeof filter / sizeof *filter, filter};
-
-	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ||
-	    prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program))
-		cr_skip_test("no seccomp here");
-}
-
 static void shuffle_and_allocate(void)
 {
 	char *memory = weft_node_alloc(weft_node_current(), 1);
@@ -189,7 +171,8 @@ Test(mask, refused_pinning_and_policies_are_silent_and_not_fatal)
 
 	outside = mask_of(0);
 	for (size_t i = 0; i < sizeof calls / sizeof *calls; i++) {
-		refuse(calls[i]);
+		if (!refuse_syscall((int)calls[i], ANY_ARGUMENT, EPERM))
+			cr_skip_test("no seccomp here");
 
 		int status = run_in_child(run_refused, output, sizeof output);
 

@@ -63,13 +63,6 @@ struct client {
 void client_start(struct client *client);
 void client_stop(struct client *client);
 
-/*
- * Makes a system call fail in every thread from now on: always, or unless it is ANY_ARGUMENT, when
- * its third argument has that value. False if there is no seccomp.
- */
-#define ANY_ARGUMENT (-1)
-bool refuse_syscall(int number, int third_argument, int error);
-
 /* Sanitizers and emulators add threads, mappings and memory of their own. */
 #define SKIP_UNLESS_NATIVE()                                       \
 	do {                                                       \

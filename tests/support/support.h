@@ -55,3 +55,10 @@ long process_status(const char *field);
 int run_in_child(void (*body)(void), char *output, size_t size);
 /* Asserts that body aborts with a message that contains text. */
 void assert_aborts_with(void (*body)(void), const char *text);
+
+/*
+ * Makes a system call fail in every thread from now on: always, or unless it is ANY_ARGUMENT, when
+ * its third argument has that value. False if there is no seccomp.
+ */
+#define ANY_ARGUMENT (-1)
+bool refuse_syscall(int number, int third_argument, int error);
