@@ -50,7 +50,8 @@ WEFT_API int weft_conn_fd(const weft_conn *conn);
  * Waits between requests: unless reader holds a byte, flushes the writer that is tied to it and
  * parks until one arrives. Only a connection that waits here counts as idle. In a drain the wait
  * ends 100 ms after the drain began, which is time for a request that was already on its way. Calls
- * that other tasks make on the socket are not disturbed.
+ * that other tasks make on the socket are not disturbed. With TLS, finish the handshake before
+ * other tasks use the session, or this call waits behind theirs until the drain's deadline.
  *
  * For the handler's own task, with a reader on the connection, directly or through TLS. Returns 0;
  * -ENODATA if the peer has finished; -ESHUTDOWN if the server is draining and no request has begun;

@@ -98,6 +98,7 @@ static bool is_harmless(pid_t thread)
 	       strtoul(stat_field(stat, STAT_FLAGS), NULL, 10) & PF_IO_WORKER;
 }
 
+/* Returns 0 unless they all are. */
 static long count_harmless(int folder)
 {
 	alignas(struct dirent64) char entries[4096];
@@ -108,7 +109,9 @@ static long count_harmless(int folder)
 			const struct dirent64 *entry = (const void *)(entries + at);
 			pid_t thread = (pid_t)strtol(entry->d_name, NULL, 10);
 
-			count += thread && is_harmless(thread);
+			if (thread && !is_harmless(thread))
+				return 0;
+			count += thread != 0;
 			at += entry->d_reclen;
 		}
 	}

@@ -38,6 +38,7 @@ struct pose {
 	struct frame frame;
 	/* Whoever takes the snapshot. */
 	uint32_t asked_in;
+	uint32_t blocked_in; /* the sitting, if the last look found it asleep */
 	int64_t asked_at_cpu_ns;
 };
 

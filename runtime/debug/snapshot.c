@@ -94,7 +94,12 @@ static bool ask_to_pose(struct machine *m, uint32_t number, bool may_signal)
 
 	if (!wf_peek_task(m) || PEEK(m->standstill) || atomic_load(&m->pose.sitting) == number)
 		return true;
-	if (find_blocked(m, &frame) && PEEK(m->where) != IN_RUNTIME) {
+
+	bool blocked = find_blocked(m, &frame), was_blocked = m->pose.blocked_in == number;
+
+	m->pose.blocked_in = blocked ? number : 0;
+	/* In the runtime that seldom lasts, unless it is on a lock that a posing thread holds. */
+	if (blocked && (was_blocked || PEEK(m->where) != IN_RUNTIME)) {
 		if (atomic_load(&m->pose.sitting) != number)
 			strike_pose(m, number, POSE_BLOCKED, frame);
 		return true;

@@ -266,9 +266,10 @@ static bool linger(struct poller *poller, int64_t deadline, struct task_list *re
 	bool paid = false;
 
 	for (; !paid && now < until; now = wf_now()) {
-		if (now >= deadline)
-			return true;
+		/* Even with no time left, since the caller counts this as a poll. */
 		paid = take_events(poller, 0, ready) || ready->first;
+		if (!paid && now >= deadline)
+			return true;
 	}
 	wf_linger_note(&poller->lingering, paid);
 	return paid;

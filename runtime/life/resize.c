@@ -162,6 +162,9 @@ static void end_exiles(struct node *node)
 {
 	struct task_list tasks = {0};
 
+	/* Waits for a sender that chose this node before the heirs changed. */
+	wf_spin_lock(&node->lock);
+	wf_spin_unlock(&node->lock);
 	wf_shared_take(node, &node->pinned, UINT32_MAX, &tasks);
 	wf_shared_take(node, &node->overflow, UINT32_MAX, &tasks);
 	FOR_EACH_PROC(p, node)

@@ -282,6 +282,8 @@ static bool judge(struct proc *p, struct look *look, bool all_stuck)
 	} else if (interrupt(p, look)) {
 		p->node->interrupted_at = look->now;
 		return true;
+	} else {
+		look->only_hogs = false; /* so as to try again soon */
 	}
 
 	int64_t slice_left = wf_rt.config.slice_ns - p->seen.ran_ns;
@@ -305,7 +307,8 @@ static void look_at_node(struct node *node, struct look *look)
 	}
 	/* Whoever sends work after this sees it, or is seen below; pairs with wf_call_node(). */
 	if (has_hogs || PEEK(node->has_hogs))
-		atomic_store(&node->has_hogs, has_hogs);
+		POKE(node->has_hogs, has_hogs);
+	atomic_thread_fence(memory_order_seq_cst);
 	FOR_EACH_PROC(p, node)
 		if (needs_serving(p))
 			serve(p, look->now);

@@ -293,3 +293,32 @@ Test(limits, polling_before_a_sleep_stops_when_futile_and_returns_when_it_pays)
 	cr_assert_gt(count_lingers(&record, 1), 9800);
 	cr_assert_lt(count_lingers(&record, 4), 200);
 }
+
+static _Atomic bool byte_arrived;
+
+static int await_byte(void *fd)
+{
+	CHECK_EQ(weft_read(*(int *)fd, &(char){0}, 1, WEFT_FOREVER), 1);
+	byte_arrived = true;
+	return 0;
+}
+
+/* Such a sleep is over between the P's look at its timers and the start of its polling. */
+TASK_TEST(limits, very_short_sleeps_do_not_starve_a_reader, .procs = 1, .flags = WEFT_NO_SYSMON)
+{
+	int pair[2];
+
+	CHECK_EQ(weft_socketpair(SOCK_STREAM, pair), 0);
+	for (int64_t ns = 100; ns < 5000; ns += ns / 4) {
+		byte_arrived = false;
+		CHECK_EQ(weft_go(await_byte, &pair[0]), 0);
+		weft_yield();
+		weft_yield();
+		CHECK_EQ(write(pair[1], "x", 1), 1);
+		for (int sleeps = 0; !byte_arrived; sleeps++) {
+			CHECK_OP(sleeps, <, 20000);
+			weft_sleep(ns);
+		}
+	}
+	CHECK_EQ(weft_close(pair[0]) | weft_close(pair[1]), 0);
+}
