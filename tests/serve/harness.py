@@ -93,14 +93,15 @@ class Server:
         return read_to_end(client)
 
     def descriptors(self) -> list[str]:
-        """What is open, but for the pipes that the runtime keeps for its next copy."""
+        """What is open, but for the runtime's spare pipes and its glances at /proc and /sys."""
         found = []
         for link in Path(f"/proc/{self.process.pid}/fd").iterdir():
             try:
                 found.append(os.readlink(link))
             except FileNotFoundError:
                 pass
-        return sorted(name for name in found if name.startswith(("socket:", "/")))
+        lasting = (name for name in found if not name.startswith(("/proc/", "/sys/")))
+        return sorted(name for name in lasting if name.startswith(("socket:", "/")))
 
     def kibibytes(self) -> int:
         status = Path(f"/proc/{self.process.pid}/status").read_text()

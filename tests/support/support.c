@@ -74,26 +74,38 @@ uint64_t next_random(uint64_t *state)
 	return mixed ^ mixed >> 31;
 }
 
-static int count_entries(const char *path)
+static int count_entries(const char *path, bool (*is_exempt)(int folder, const char *name))
 {
 	DIR *folder = opendir(path);
 	int count = 0;
 
 	CHECK(folder);
 	for (const struct dirent *entry; (entry = readdir(folder));)
-		count += entry->d_name[0] != '.';
+		count += entry->d_name[0] != '.' &&
+			 !(is_exempt && is_exempt(dirfd(folder), entry->d_name));
 	closedir(folder);
 	return count;
 }
 
 int count_threads(void)
 {
-	return count_entries("/proc/self/task");
+	return count_entries("/proc/self/task", NULL);
+}
+
+/* While the runtime runs, sysmon and the keeper open the kernel's files for a moment at a time. */
+static bool is_fleeting(int folder, const char *name)
+{
+	char target[8] = "";
+
+	if (strtol(name, NULL, 10) == folder ||
+	    readlinkat(folder, name, target, sizeof target - 1) < 0)
+		return true;
+	return weft_procs() && (!strncmp(target, "/proc/", 6) || !strncmp(target, "/sys/", 5));
 }
 
 int count_descriptors(void)
 {
-	return count_entries("/proc/self/fd") - 1;
+	return count_entries("/proc/self/fd", is_fleeting);
 }
 
 long process_status(const char *field)
