@@ -380,6 +380,8 @@ int main(void)
 	hand_over_in_every_way();
 	use_groups();
 	REQUIRE(!weft_stop());
-	weft_run(NULL, exit_among_parked_tasks, NULL);
+	/* With one P the other task has parked by the time that this one exits. */
+	weft_run(&(weft_config){.size = sizeof(weft_config), .procs = 1}, exit_among_parked_tasks,
+		 NULL);
 	return 1;
 }
