@@ -91,7 +91,8 @@ def main() -> None:
     for path in files_needed(build, runs):
         copy(path, root / path.lstrip("/"))
     copy(shutil.which("busybox") or sys.exit("test-numa: busybox is missing"), root / "bin/busybox")
-    copy(Path(__file__).with_name("init"), root / "init")
+    for script in ("init", "cpus.sh"):
+        copy(Path(__file__).with_name(script), root / script)
     (root / "plan").write_text("".join(plan_line(build, *run) for run in runs))
 
 
