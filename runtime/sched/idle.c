@@ -12,6 +12,13 @@ enum {
 	PUNCTUAL_WITHIN_NS = 20000000,
 };
 
+/* node.hunger */
+enum {
+	FED,
+	STARVED,
+	THREAD_ON_ITS_WAY,
+};
+
 static struct proc *idle_at(struct list_link *link)
 {
 	return link ? CONTAINER_OF(link, struct proc, idle_link) : NULL;
@@ -103,13 +110,48 @@ static bool set_searching(struct node *node, struct proc *p)
 	return summons.m != NULL;
 }
 
+static void nudge(struct summons watcher, struct proc *p)
+{
+	if (watcher.m)
+		wf_machine_nudge(watcher.m);
+	if (watcher.m && watcher.polls)
+		wf_poller_wake(&p->poller);
+}
+
+static bool change_hunger(struct node *node, uint8_t from, uint8_t to)
+{
+	return atomic_load(&node->hunger) == from &&
+	       atomic_compare_exchange_strong(&node->hunger, &from, to);
+}
+
+/* A watcher that is not asleep yet sees the change, since it looks under its node's lock. */
+static void recall_a_watcher(struct node *starved)
+{
+	if (!change_hunger(starved, FED, STARVED))
+		return;
+	for (int i = 1; i < wf_rt.node_count; i++) {
+		FOR_EACH_PROC(p, starved->by_distance[i])
+			wf_idle_dismiss(p);
+	}
+}
+
+static bool answers_recall(const struct proc *p)
+{
+	for (int i = 1; i < wf_rt.node_count && p->nap_until == WEFT_FOREVER; i++)
+		if (change_hunger(p->node->by_distance[i], STARVED, THREAD_ON_ITS_WAY))
+			return true;
+	return false;
+}
+
 void wf_wake_searcher(struct node *node, int cache_id)
 {
 	wf_spin_lock(&node->lock);
 
 	bool has_searcher = IDLERS(atomic_load(&node->idlers), SEARCHING_ONE);
+	struct proc *p = has_searcher ? NULL : best_to_wake(node, cache_id);
 
-	set_searching(node, has_searcher ? NULL : best_to_wake(node, cache_id));
+	if (!set_searching(node, p) && p)
+		recall_a_watcher(node);
 }
 
 void wf_wake_other_node(const struct node *node)
@@ -234,14 +276,6 @@ struct summons wf_idle_put(struct proc *p)
 	return put(p, WEFT_FOREVER);
 }
 
-static void nudge(struct summons watcher, struct proc *p)
-{
-	if (watcher.m)
-		wf_machine_nudge(watcher.m);
-	if (watcher.m && watcher.polls)
-		wf_poller_wake(&p->poller);
-}
-
 void wf_idle_settle(struct summons stale_watcher, struct proc *p)
 {
 	nudge(stale_watcher, p);
@@ -313,28 +347,33 @@ static void plan_watch(struct proc *p)
 static void watch(struct machine *m, struct proc *p, int64_t now)
 {
 	struct task_list ready = {0};
+	bool recalled = false;
 
 	wf_spin_lock(&p->node->lock);
-	while (PEEK(p->state) == PROC_IDLE && !ready.first && now < wake_time(p)) {
+	while (PEEK(p->state) == PROC_IDLE && !ready.first && now < wake_time(p) &&
+	       !(recalled = answers_recall(p))) {
 		plan_watch(p);
 		keep_watch(m, p, now, &ready);
 		now = wf_now();
 	}
 
-	bool chosen = p->watcher_chosen, still_idle = PEEK(p->state) == PROC_IDLE;
+	bool chosen = p->watcher_chosen, resumes = PEEK(p->state) == PROC_IDLE && !recalled;
 
 	if (p->watch_polls)
 		wf_poller_expect_wake(&p->poller, false);
 	p->watcher = NULL;
 	p->watcher_chosen = p->watch_polls = false;
-	if (still_idle)
+	if (resumes)
 		take(p, p->nap_until != WEFT_FOREVER);
 	wf_spin_unlock(&p->node->lock);
-	if (still_idle)
+	/* So whichever thread next joins the spares, this one or another, staffs the Ps anew. */
+	if (recalled)
+		atomic_store(&wf_rt.short_of_threads, true);
+	if (resumes)
 		wf_summon((struct summons){.m = m}, p);
 	while (chosen && !wf_machine_sleep(m, WEFT_FOREVER))
 		;
-	if (chosen || still_idle) {
+	if (chosen || resumes) {
 		p->polled_at = p->now = now;
 		wf_queue_polled(p, &ready);
 	} else {
@@ -379,6 +418,9 @@ static struct proc *first_neglected(const struct node *node)
 
 void wf_idle_staff(void)
 {
+	for (int i = 0; i < wf_rt.node_count; i++)
+		if (atomic_exchange(&wf_rt.nodes[i]->hunger, FED) != FED)
+			wf_wake_searcher(wf_rt.nodes[i], -1);
 	for (int i = 0; i < wf_rt.node_count; i++) {
 		struct node *node = wf_rt.nodes[i];
 		const struct proc *any = wf_node_proc(node, 0);
@@ -390,5 +432,7 @@ void wf_idle_staff(void)
 		if (any)
 			wake_for_leftovers(any);
 	}
+	/* sysmon serves the Ps that are still left unwatched. */
+	wf_rouse_dozers();
 	wf_spare_restock();
 }

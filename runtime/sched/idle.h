@@ -15,6 +15,10 @@
  *
  * A searcher that saw tasks which their own P was about to run *naps*: it is idle, but will look
  * again shortly, so readiers need not pay to wake it.
+ *
+ * A node with an idle P is not robbed. So if it has work and finds no thread for that P, it is
+ * *starved*, and recalls a watcher of another node. That one joins the spares, which go first to
+ * starved nodes and then to Ps that need watching.
  */
 #pragma once
 
@@ -80,7 +84,7 @@ static inline bool wf_needs_watching(const struct proc *p)
 	return PEEK(p->timers.next) != WEFT_FOREVER || PEEK(p->poller.descriptors);
 }
 
-/* Makes the watcher of a P that is stopped or dead, if it has one, let go. */
+/* Makes the watcher of a P, if it has one, look again at whether it should let go. */
 void wf_idle_dismiss(struct proc *p);
 
 /* Gives spare threads to the Ps that went idle for want of one. */

@@ -75,6 +75,30 @@ TASK_TEST(placement, strict_tasks_queue_while_other_nodes_idle, .slice_ns = SHOR
 	finish(group);
 }
 
+static int sleep_at_home(void *node)
+{
+	for (int i = 0; i < 5; i++) {
+		check_at_home(*(int *)node);
+		CHECK_EQ(weft_sleep(WEFT_MILLISECOND), 0);
+	}
+	return 0;
+}
+
+/* When each task is readied, the only thread is asleep on a P of another node. */
+TASK_TEST(placement, one_thread_serves_every_node, .max_threads = 1)
+{
+	int nodes[MOST_NODES], count = nodes_with_procs(nodes);
+	weft_group *group = weft_group_new(0);
+
+	for (int i = 0; i < count; i++) {
+		start_on(group, nodes[i], WEFT_NODE_STRICT, sleep_at_home, &nodes[i]);
+		CHECK_EQ(weft_group_wait(group, NULL, weft_after(patiently(WEFT_SECOND))), 0);
+	}
+	for (int i = 0; i < count; i++)
+		start_on(group, nodes[i], WEFT_NODE_STRICT, sleep_at_home, &nodes[i]);
+	finish(group);
+}
+
 enum way_to_wait {
 	SPINNING,
 	YIELDING,
