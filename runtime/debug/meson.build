@@ -2,6 +2,7 @@ weft_sources += files(
   'deadlock.c',
   'dump.c',
   'frame.S',
+  'leaks.c',
   'notice.c',
   'observe.c',
   'output.c',

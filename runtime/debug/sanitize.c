@@ -19,12 +19,13 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/futex.h"
+#include "runtime/debug/leaks.h"
+#include "runtime/debug/tool.h"
 #include "runtime/sched/switch.h"
 #include "runtime/task/group.h"
 
@@ -46,24 +47,11 @@
 #define TSAN_SEES_THE_RUNTIME false
 #endif
 
-/* For code that runs while the tool's idea of the stack is not the true one. */
-#if __has_attribute(disable_sanitizer_instrumentation)
-#define UNCHECKED __attribute__((disable_sanitizer_instrumentation, no_sanitize("address")))
-#else
-#define UNCHECKED __attribute__((no_sanitize("address", "thread")))
-#endif
-
-/* The tools' calls, under names that are ours to declare. They are NULL without the tool. */
-#define TOOL_CALL(symbol) __asm__(#symbol) __attribute__((weak, visibility("default")))
-
 void asan_start_switch(void **fake_stack, const void *low, size_t size)
 	TOOL_CALL(__sanitizer_start_switch_fiber);
 void asan_finish_switch(void *fake_stack, const void **old_low, size_t *old_size)
 	TOOL_CALL(__sanitizer_finish_switch_fiber);
 void asan_forget_frames(void) TOOL_CALL(__asan_handle_no_return);
-void *asan_find_fake_frame(void *fake_stack, void *address, void **low, void **high)
-	TOOL_CALL(__asan_addr_is_in_fake_stack);
-void lsan_add_roots(const void *low, size_t size) TOOL_CALL(__lsan_register_root_region);
 
 void *tsan_this_fiber(void) TOOL_CALL(__tsan_get_current_fiber);
 void *tsan_new_fiber(unsigned flags) TOOL_CALL(__tsan_create_fiber);
@@ -92,8 +80,6 @@ static STATIC_TLS struct {
 	size_t size;
 	void *state;
 } own;
-
-static _Atomic bool runtime_is_readable;
 
 static bool tsan_needs_telling(void)
 {
@@ -190,12 +176,18 @@ static size_t size_of(const struct stack *stack)
 	return (size_t)((const char *)stack - stack->low);
 }
 
+static UNCHECKED void finish_asan_switch(void *fake_stack)
+{
+	asan_finish_switch(fake_stack, NULL, NULL);
+	wf_leaks_switch_end();
+}
+
 static UNCHECKED _Noreturn void begin_task(struct machine *m)
 {
 	const struct task *g = m->task;
 
 	if (wf_checker == CHECKER_ADDRESS)
-		asan_finish_switch(NULL, NULL, NULL);
+		finish_asan_switch(NULL);
 	wf_sanitize_acquire(g, ORDER_OBJECT);
 	if (g->group && wf_scope(g->group)->limit)
 		wf_sanitize_acquire(g->group, ORDER_READERS);
@@ -286,12 +278,14 @@ static UNCHECKED __attribute__((noinline)) struct machine *cross(_Atomic(void *)
 	}
 	m = wf_context_switch(sp, context, m);
 	if (wf_checker == CHECKER_ADDRESS && state)
-		asan_finish_switch(*state, NULL, NULL);
+		finish_asan_switch(*state);
 	return m;
 }
 
 struct machine *wf_sanitize_switch(struct stack *from, void *context, struct machine *m)
 {
+	if (wf_checker == CHECKER_ADDRESS)
+		wf_leaks_switch_begin(from);
 	if (!from)
 		return cross(&m->scheduler_sp, &own.state, context, m);
 	m = cross(&from->sp, &from->checker_state, context, m);
@@ -303,64 +297,15 @@ struct machine *wf_sanitize_switch(struct stack *from, void *context, struct mac
 void wf_sanitize_exit(struct stack *from, void *context, struct machine *m)
 {
 	wf_sanitize_release(NULL, ORDER_END);
-	from->checked = false;
-	if (wf_checker == CHECKER_ADDRESS)
+	if (wf_checker == CHECKER_ADDRESS) {
 		asan_forget_frames();
-	else if (wf_checker == CHECKER_VALGRIND)
+		wf_leaks_switch_begin(NULL);
+	} else if (wf_checker == CHECKER_VALGRIND) {
 		VALGRIND_STACK_DEREGISTER(from->checker_id);
+	}
+	from->checked = false;
 	cross(&from->sp, NULL, context, m);
 	__builtin_unreachable();
-}
-
-/* ASan may have moved a function's variables to a fake frame, to which its real one points. */
-static UNCHECKED int add_task_roots(struct task *g, void *unused)
-{
-	struct stack *stack = g->stack;
-	void **sp = stack ? PEEK(stack->sp) : NULL;
-	void *low, *high;
-
-	(void)unused;
-	lsan_add_roots(g, sizeof *g);
-	if (!stack)
-		return 0;
-	/* A task that is running may have parked by the time that the threads are scanned. */
-	if (!sp)
-		sp = wf_self() && wf_self()->task == g ? (void *)stack : (void *)stack->low;
-	lsan_add_roots(sp, (size_t)((const char *)(stack + 1) - (const char *)sp));
-	for (; stack->checked && stack->checker_state && (const void *)sp < (const void *)stack;
-	     sp++)
-		if (asan_find_fake_frame(stack->checker_state, *sp, &low, &high))
-			lsan_add_roots(low, (size_t)((char *)high - (char *)low));
-	return 0;
-}
-
-/*
- * The leak check at exit() scans threads' stacks but no mapping, so it would report all that parked
- * tasks and the runtime still hold. This runs just before it.
- */
-static void add_roots(void)
-{
-	if (!atomic_load(&runtime_is_readable))
-		return;
-	wf_task_each(add_task_roots, NULL);
-	for (int i = 0; i < wf_rt.node_count; i++)
-		lsan_add_roots(wf_rt.nodes[i], sizeof *wf_rt.nodes[i]);
-	for (int i = 0; i < wf_proc_count(); i++)
-		lsan_add_roots(wf_rt.procs[i], sizeof *wf_rt.procs[i]);
-}
-
-void wf_sanitize_start(void)
-{
-	static bool watching_exit;
-
-	if (wf_checker == CHECKER_ADDRESS && lsan_add_roots && !watching_exit)
-		watching_exit = !atexit(add_roots);
-	atomic_store(&runtime_is_readable, true);
-}
-
-void wf_sanitize_stop(void)
-{
-	atomic_store(&runtime_is_readable, false);
 }
 
 /* Early, because another constructor may already use a lock. */

@@ -41,10 +41,6 @@ SLOW_PATH _Noreturn void wf_sanitize_exit(struct stack *from, void *context, str
 void wf_sanitize_thread_begin(void);
 void wf_sanitize_thread_end(void);
 
-/* Bracket the time for which the runtime's memory is there to be read. */
-void wf_sanitize_start(void);
-void wf_sanitize_stop(void);
-
 /* In a copy of the process, which runs on this stack and reads what other threads were writing. */
 void wf_sanitize_clone_begin(const void *stack, size_t size);
 

@@ -5,8 +5,8 @@
 
 #include "base/clock.h"
 #include "base/futex.h"
+#include "runtime/debug/leaks.h"
 #include "runtime/debug/observe.h"
-#include "runtime/debug/sanitize.h"
 #include "runtime/life/cleanup.h"
 #include "runtime/life/crew.h"
 #include "runtime/life/phase.h"
@@ -199,7 +199,7 @@ static void keeper_main(void *unused)
 
 	(void)unused;
 	keeper.round_at = wf_now() + ROUND_NS;
-	wf_sanitize_start();
+	wf_leaks_start();
 	answer(error);
 	while (!error) {
 		atomic_store(&keeper.roused, false);
@@ -207,7 +207,7 @@ static void keeper_main(void *unused)
 			break;
 		wf_futex_wait(&keeper.roused, false, keep_house(&trimming));
 	}
-	wf_sanitize_stop();
+	wf_leaks_stop();
 	take_down();
 }
 

@@ -4,6 +4,7 @@
 
 #include "base/barrier.h"
 #include "base/futex.h"
+#include "runtime/debug/leaks.h"
 #include "runtime/io/table.h"
 #include "runtime/life/config.h"
 #include "runtime/life/keeper.h"
@@ -24,6 +25,7 @@ static void after_fork_in_child(void)
 {
 	wf_this_machine = NULL;
 	wf_table_abandon();
+	wf_leaks_forked();
 	POKE(wf_rt.live_procs, 0);
 	POKE(in_background, false);
 	for (enum phase from = PHASE_RUNNING; from < PHASE_FORKED; from++)

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/options.h"
+#include "runtime/debug/leaks.h"
 #include "runtime/life/phase.h"
 #include "runtime/life/place.h"
 #include "runtime/sched/switch.h"
@@ -52,11 +53,17 @@ HOT_INLINE void launch(struct machine *m, struct task *g)
 		atomic_fetch_add(&wf_rt.started_outside, 1);
 	}
 	wf_sanitize_release(g, ORDER_OBJECT);
-	if (!g->group)
+
+	bool runs = true;
+
+	if (g->group)
+		runs = wf_group_join(g);
+	else
 		wf_task_move(g, TASK_FREE, TASK_RUNNABLE);
-	else if (unlikely(!wf_group_join(g)))
-		return;
-	wf_ready(m, g);
+	if (wf_sanitizing())
+		wf_leaks_new_task(g);
+	if (likely(runs))
+		wf_ready(m, g);
 }
 
 static int choose_node(const struct machine *m, const weft_task_options *options,

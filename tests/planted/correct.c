@@ -350,23 +350,41 @@ static int use_everything(void *finished)
 	return weft_go(increment, finished);
 }
 
+/* The array can be in a fake frame of ASan's. */
 static int hold_memory(void *parked)
 {
-	char *volatile held = malloc(100);
+	char *held[] = {malloc(100)};
 
+	__asm__ volatile("" : : "r"(held) : "memory");
 	weft_sem_release(parked, 1);
 	weft_sleep(3600 * WEFT_SECOND);
-	free(held);
+	free(held[0]);
 	return 0;
+}
+
+static int free_argument(void *memory)
+{
+	free(memory);
+	return 0;
+}
+
+/* One task holds memory on its stack, and one that cannot start holds it as its argument. */
+static void park_holders(void)
+{
+	weft_group *one_at_a_time = weft_group_new_with(
+		&(weft_group_options){.size = sizeof(weft_group_options), .limit = 1});
+	weft_sem parked = WEFT_SEM_INIT(0);
+
+	REQUIRE(one_at_a_time && !weft_group_go(one_at_a_time, hold_memory, &parked));
+	REQUIRE(!weft_group_go(one_at_a_time, free_argument, malloc(200)));
+	REQUIRE(!weft_sem_acquire(&parked, 1, WEFT_FOREVER));
 }
 
 /* What a parked task points to has not leaked. */
 static int exit_among_parked_tasks(void *unused)
 {
-	weft_sem parked = WEFT_SEM_INIT(0);
-
 	(void)unused;
-	REQUIRE(!weft_go(hold_memory, &parked) && !weft_sem_acquire(&parked, 1, WEFT_FOREVER));
+	park_holders();
 	exit(0);
 }
 
@@ -374,14 +392,14 @@ int main(void)
 {
 	int finished = 0;
 
+	/* This runs between weft's own exit handler and the leak check. */
+	REQUIRE(!atexit(park_holders));
 	REQUIRE(!pthread_key_create(&thread_cache, free));
 	REQUIRE(!weft_run(NULL, use_everything, &finished) && finished == 1);
 	REQUIRE(!weft_start(NULL));
 	hand_over_in_every_way();
 	use_groups();
 	REQUIRE(!weft_stop());
-	/* With one P the other task has parked by the time that this one exits. */
-	weft_run(&(weft_config){.size = sizeof(weft_config), .procs = 1}, exit_among_parked_tasks,
-		 NULL);
+	weft_run(NULL, exit_among_parked_tasks, NULL);
 	return 1;
 }
