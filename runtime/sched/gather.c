@@ -29,20 +29,28 @@ static void take_timers_and_replies(struct proc *p)
 		wf_queue_woken(p, &ready);
 }
 
-static void take_shared(struct proc *p, struct shared_queue *queue)
+static void take_part(struct proc *p, struct shared_queue *queue, struct task_list *taken)
 {
-	struct task_list taken = {0};
-
-	if (!PEEK(queue->length))
-		return;
-	wf_shared_take(p->node, queue, wf_shared_part(p->node, queue), &taken);
-	wf_queue_promptly(p, &taken);
+	wf_shared_take(p->node, queue, wf_shared_part(p->node, queue), taken);
 }
 
 static void take_mail(struct proc *p)
 {
-	take_shared(p, &p->node->inbox);
-	take_shared(p, &p->node->pinned);
+	struct task_list taken = {0};
+
+	if (!wf_node_has_mail(p->node))
+		return;
+	take_part(p, &p->node->inbox, &taken);
+	take_part(p, &p->node->pinned, &taken);
+	wf_queue_promptly(p, &taken);
+}
+
+static void take_overflow(struct proc *p)
+{
+	struct task_list taken = {0};
+
+	take_part(p, &p->node->overflow, &taken);
+	wf_queue_list(p, &taken);
 }
 
 /* A task that has not started may start many more, so those are let in one at a time. */
@@ -112,7 +120,7 @@ bool wf_found_shared(struct proc *p)
 	if (!PEEK(p->node->overflow.length))
 		p->search.takes_overflow = false;
 	else if (p->search.takes_overflow || !wf_others_at_work(p))
-		take_shared(p, &p->node->overflow);
+		take_overflow(p);
 	return wf_runq_has_work(&p->runq);
 }
 
