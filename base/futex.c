@@ -32,6 +32,13 @@ bool wf_futex_wait(_Atomic uint32_t *word, uint32_t value, int64_t deadline)
 	return !timed_out;
 }
 
+void wf_nap(int64_t ns)
+{
+	_Atomic uint32_t never = 0;
+
+	wf_futex_wait(&never, 0, wf_now() + ns);
+}
+
 void wf_futex_wake(_Atomic uint32_t *word, int count)
 {
 	int saved_errno = errno;

@@ -31,9 +31,7 @@ void wf_backoff(unsigned *attempts)
 	} else if (attempt < YIELD_ATTEMPTS) {
 		sched_yield();
 	} else {
-		_Atomic uint32_t never = 0;
-
-		wf_futex_wait(&never, 0, wf_now() + BACKOFF_SLEEP_NS);
+		wf_nap(BACKOFF_SLEEP_NS);
 	}
 }
 

@@ -112,4 +112,4 @@ FUNCTION weft_syscall_enter
 	jmp wf_syscall_begin
 END weft_syscall_enter
 
-	.section .note.GNU-stack, "", @progbits
+#include "runtime/arch/notes.inc"

@@ -23,11 +23,6 @@
 #include "runtime/sched/idle.h"
 
 enum {
-	/* Fields of a stat file in /proc, as proc(5) numbers them. */
-	STAT_STATE = 3,
-	STAT_FLAGS = 9,
-	STAT_THREADS = 20,
-	STAT_SIZE = 512,
 	PF_IO_WORKER = 0x10,
 };
 
@@ -67,16 +62,6 @@ static uint64_t runs_if_stuck(void)
 	return runs;
 }
 
-/* The second field is the thread's name, which may hold anything. */
-static const char *stat_field(const char *stat, int number)
-{
-	const char *at = strrchr(stat, ')');
-
-	for (int field = 2; at && field < number; field++)
-		at = strchr(at + 1, ' ');
-	return at ? at + 1 : "";
-}
-
 static bool is_harmless(pid_t thread)
 {
 	static const char *const helpers[] = {"(weft-keeper) ", "(weft-sysmon) ", "(weft-disk) ",
@@ -94,8 +79,8 @@ static bool is_harmless(pid_t thread)
 		if (strstr(stat, helpers[i]))
 			return true;
 	/* A main thread that has ended stays in the list. */
-	return (thread == getpid() && *stat_field(stat, STAT_STATE) == 'Z') ||
-	       strtoul(stat_field(stat, STAT_FLAGS), NULL, 10) & PF_IO_WORKER;
+	return (thread == getpid() && *wf_stat_field(stat, STAT_STATE) == 'Z') ||
+	       strtoul(wf_stat_field(stat, STAT_FLAGS), NULL, 10) & PF_IO_WORKER;
 }
 
 /* Returns 0 unless they all are. */
@@ -134,7 +119,7 @@ static bool may_have_plain_threads(void)
 	long harmless = count_harmless(folder);
 
 	close(folder);
-	return !harmless || harmless != strtol(stat_field(stat, STAT_THREADS), NULL, 10);
+	return !harmless || harmless != strtol(wf_stat_field(stat, STAT_THREADS), NULL, 10);
 }
 
 void wf_observe_lull(void)

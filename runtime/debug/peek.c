@@ -55,3 +55,13 @@ bool wf_peek_thread(pid_t thread, const char *file, char *text, size_t size)
 	text[GREATER(length, 0)] = '\0';
 	return length > 0;
 }
+
+/* The second field is the thread's name, which may hold anything. */
+const char *wf_stat_field(const char *stat, int number)
+{
+	const char *at = strrchr(stat, ')');
+
+	for (int field = 2; at && field < number; field++)
+		at = strchr(at + 1, ' ');
+	return at ? at + 1 : "";
+}

@@ -26,3 +26,14 @@ void wf_peek_alone(void);
 
 /* Reads the start of /proc/self/task/THREAD/FILE as a string. */
 bool wf_peek_thread(pid_t thread, const char *file, char *text, size_t size);
+
+enum {
+	/* Fields of a thread's stat file, as proc(5) numbers them, and room for those. */
+	STAT_STATE = 3,
+	STAT_FLAGS = 9,
+	STAT_THREADS = 20,
+	STAT_SIZE = 512,
+};
+
+/* Returns where a field begins, or "" if the text does not reach it. */
+const char *wf_stat_field(const char *stat, int number);

@@ -117,9 +117,7 @@ static bool ask_to_pose(struct machine *m, uint32_t number, bool may_signal)
 /* False once the time is up. */
 static bool pause_briefly(int64_t give_up_at)
 {
-	_Atomic uint32_t never = 0;
-
-	wf_futex_wait(&never, 0, wf_now() + RECHECK_NS);
+	wf_nap(RECHECK_NS);
 	return wf_now() < give_up_at;
 }
 

@@ -35,8 +35,7 @@ struct machine *wf_retreat(struct machine *m, struct proc *to)
 
 	if (g->route != p->route || PEEK(g->sections))
 		return m;
-	wf_task_move(g, TASK_RUNNING, TASK_RUNNABLE);
-	wf_observe_ready(m, g);
+	wf_stay_runnable(m, g);
 	wf_task_list_push(&one, g);
 	wf_overflow(p, &one);
 	wf_call_chores(to);

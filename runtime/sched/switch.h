@@ -60,6 +60,13 @@ HOT_INLINE void wf_begin_run(struct machine *m, struct task *g)
 	SHOW(m->task, g);
 }
 
+/* For a running task that gives way. The caller then queues it. */
+HOT_INLINE void wf_stay_runnable(struct machine *m, struct task *g)
+{
+	wf_task_move(g, TASK_RUNNING, TASK_RUNNABLE);
+	wf_observe_ready(m, g);
+}
+
 /* Returns the context to switch to: that of next, or else the scheduler's. next may be NULL. */
 HOT_INLINE void *wf_successor(struct machine *m, struct task *next)
 {

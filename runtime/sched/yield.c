@@ -24,8 +24,7 @@ static __attribute__((noinline)) struct machine *yield_slowly(struct machine *m)
 		yield_locked(m);
 		return m;
 	}
-	wf_task_move(g, TASK_RUNNING, TASK_RUNNABLE);
-	wf_observe_ready(m, g);
+	wf_stay_runnable(m, g);
 	if (g->route == m->proc->route)
 		m->yielded = g;
 	else
@@ -42,8 +41,7 @@ HOT_INLINE struct machine *yield(struct machine *m)
 
 	if (unlikely(g->route != p->route || wf_chores_due(p) || !wf_runq_has_work(&p->runq)))
 		return yield_slowly(m);
-	wf_task_move(g, TASK_RUNNING, TASK_RUNNABLE);
-	wf_observe_ready(m, g);
+	wf_stay_runnable(m, g);
 	wf_queue(p, g);
 	return wf_switch(m, stack, wf_solo_take(&p->runq));
 }
@@ -56,8 +54,7 @@ struct machine *wf_yield(struct machine *m)
 	if (likely(!wf_is_sluggish(m->proc)) || g->route != m->proc->route)
 		return yield(m);
 	/* The task did not ask for this, and should not pay with a wait for the whole backlog. */
-	wf_task_move(g, TASK_RUNNING, TASK_RUNNABLE);
-	wf_observe_ready(m, g);
+	wf_stay_runnable(m, g);
 	wf_task_list_push(&one, g);
 	wf_queue_promptly(m->proc, &one);
 	wf_call_chores(m->proc);

@@ -1,14 +1,12 @@
 #include "runtime/sysmon/preempt.h"
 
-#include <fcntl.h>
-#include <stdio.h>
-#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/futex.h"
 #include "runtime/debug/observe.h"
+#include "runtime/debug/peek.h"
 #include "runtime/life/handler.h"
 #include "runtime/sched/gate.h"
 
@@ -65,17 +63,10 @@ int64_t wf_cpu_time(const struct machine *m)
 
 bool wf_is_asleep(const struct machine *m)
 {
-	char text[96];
+	char stat[STAT_SIZE];
 
-	(void)snprintf(text, sizeof text, "/proc/self/task/%d/stat", PEEK(m->thread.id));
-
-	int fd = open(text, O_RDONLY | O_CLOEXEC);
-	ssize_t length = fd < 0 ? 0 : read(fd, text, sizeof text);
-	const char *name_end = length > 2 ? memrchr(text, ')', (size_t)length - 2) : NULL;
-
-	if (fd >= 0)
-		close(fd);
-	return !name_end || name_end[2] != 'R';
+	wf_peek_thread(PEEK(m->thread.id), "stat", stat, sizeof stat);
+	return *wf_stat_field(stat, STAT_STATE) != 'R';
 }
 
 void wf_signal_now(const struct machine *m)

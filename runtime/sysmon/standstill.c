@@ -78,13 +78,11 @@ int weft_world_stop(void)
 	wf_long_call_begin();
 	for (int64_t patience = FIRST_PATIENCE_NS;;
 	     patience = LESSER(2 * patience, MOST_PATIENCE_NS)) {
-		_Atomic uint32_t never = 0;
-
 		wf_procs_stop();
 		if (halt_all(wf_now() + patience))
 			break;
 		wf_procs_start();
-		wf_futex_wait(&never, 0, wf_now() + FIRST_PATIENCE_NS);
+		wf_nap(FIRST_PATIENCE_NS);
 	}
 	*has_stopped_world() = true;
 	return 0;
