@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "runtime/sched/gather.h"
 #include "runtime/sched/ready.h"
+#include "runtime/sched/recall.h"
 #include "runtime/sched/spare.h"
 #include "runtime/sysmon/sysmon.h"
 
@@ -163,6 +164,7 @@ bool wf_pass_to_thread(struct machine *m, struct node *node, struct thread_queue
 struct successor {
 	struct thread_queue *queue; /* whose first thread gets the P */
 	struct summons scheduler;   /* or else a thread with no task */
+	bool starved;               /* tasks are left waiting for want of one */
 };
 
 static struct successor choose_successor(struct proc *p, bool hogs_first)
@@ -180,6 +182,7 @@ static struct successor choose_successor(struct proc *p, bool hogs_first)
 
 		if (scheduler.m)
 			return (struct successor){.scheduler = scheduler};
+		return (struct successor){.queue = waiting, .starved = wf_proc_has_tasks(p)};
 	}
 	return (struct successor){.queue = waiting};
 }
@@ -225,6 +228,8 @@ static void hand_off(struct proc *p, bool hogs_first)
 		pass_to_scheduler(next.scheduler, p);
 	else
 		wf_idle_settle(stale_watcher, p);
+	if (unlikely(next.starved))
+		wf_starve(node);
 	wf_spare_restock();
 }
 

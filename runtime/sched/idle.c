@@ -4,19 +4,13 @@
 #include "runtime/life/keeper.h"
 #include "runtime/life/phase.h"
 #include "runtime/sched/ready.h"
+#include "runtime/sched/recall.h"
 #include "runtime/sched/spare.h"
 #include "runtime/sysmon/sysmon.h"
 
 enum {
 	/* Further off than this, the kernel's usual slack is too small a part to matter. */
 	PUNCTUAL_WITHIN_NS = 20000000,
-};
-
-/* node.hunger */
-enum {
-	FED,
-	STARVED,
-	THREAD_ON_ITS_WAY,
 };
 
 static struct proc *idle_at(struct list_link *link)
@@ -110,48 +104,22 @@ static bool set_searching(struct node *node, struct proc *p)
 	return summons.m != NULL;
 }
 
-static void nudge(struct summons watcher, struct proc *p)
-{
-	if (watcher.m)
-		wf_machine_nudge(watcher.m);
-	if (watcher.m && watcher.polls)
-		wf_poller_wake(&p->poller);
-}
-
-static bool change_hunger(struct node *node, uint8_t from, uint8_t to)
-{
-	return atomic_load(&node->hunger) == from &&
-	       atomic_compare_exchange_strong(&node->hunger, &from, to);
-}
-
-/* A watcher that is not asleep yet sees the change, since it looks under its node's lock. */
-static void recall_a_watcher(struct node *starved)
-{
-	if (!change_hunger(starved, FED, STARVED))
-		return;
-	for (int i = 1; i < wf_rt.node_count; i++) {
-		FOR_EACH_PROC(p, starved->by_distance[i])
-			wf_idle_dismiss(p);
-	}
-}
-
-static bool answers_recall(const struct proc *p)
-{
-	for (int i = 1; i < wf_rt.node_count && p->nap_until == WEFT_FOREVER; i++)
-		if (change_hunger(p->node->by_distance[i], STARVED, THREAD_ON_ITS_WAY))
-			return true;
-	return false;
-}
-
-void wf_wake_searcher(struct node *node, int cache_id)
+static void wake_searcher(struct node *node, int cache_id, bool may_take_spare)
 {
 	wf_spin_lock(&node->lock);
 
 	bool has_searcher = IDLERS(atomic_load(&node->idlers), SEARCHING_ONE);
 	struct proc *p = has_searcher ? NULL : best_to_wake(node, cache_id);
 
+	if (p && !p->watcher && !may_take_spare)
+		p = NULL;
 	if (!set_searching(node, p) && p)
-		recall_a_watcher(node);
+		wf_starve(node);
+}
+
+void wf_wake_searcher(struct node *node, int cache_id)
+{
+	wake_searcher(node, cache_id, true);
 }
 
 void wf_wake_other_node(const struct node *node)
@@ -160,8 +128,9 @@ void wf_wake_other_node(const struct node *node)
 		struct node *other = node->by_distance[i];
 		uint64_t idlers = atomic_load(&other->idlers);
 
+		/* The last spare is of more use to the node that has the work. */
 		if (wf_all_asleep(idlers))
-			wf_wake_searcher(other, -1);
+			wake_searcher(other, -1, !PEEK(wf_rt.short_of_threads));
 		if (idlers)
 			return;
 	}
@@ -276,6 +245,14 @@ struct summons wf_idle_put(struct proc *p)
 	return put(p, WEFT_FOREVER);
 }
 
+static void nudge(struct summons watcher, struct proc *p)
+{
+	if (watcher.m)
+		wf_machine_nudge(watcher.m);
+	if (watcher.m && watcher.polls)
+		wf_poller_wake(&p->poller);
+}
+
 void wf_idle_settle(struct summons stale_watcher, struct proc *p)
 {
 	nudge(stale_watcher, p);
@@ -295,8 +272,10 @@ struct proc *wf_idle_take(struct node *node, struct proc *preferred)
 	return p;
 }
 
-void wf_idle_taken(const struct proc *p)
+void wf_idle_taken(struct proc *p)
 {
+	if (unlikely(wf_is_hungry(p->node)))
+		wf_idle_dismiss(p);
 	/* Readiers may have been counting on its nap. */
 	if (p->nap_until != WEFT_FOREVER)
 		wake_for_leftovers(p);
@@ -351,7 +330,7 @@ static void watch(struct machine *m, struct proc *p, int64_t now)
 
 	wf_spin_lock(&p->node->lock);
 	while (PEEK(p->state) == PROC_IDLE && !ready.first && now < wake_time(p) &&
-	       !(recalled = answers_recall(p))) {
+	       !(recalled = wf_answer_recall(p->node))) {
 		plan_watch(p);
 		keep_watch(m, p, now, &ready);
 		now = wf_now();
@@ -363,8 +342,13 @@ static void watch(struct machine *m, struct proc *p, int64_t now)
 		wf_poller_expect_wake(&p->poller, false);
 	p->watcher = NULL;
 	p->watcher_chosen = p->watch_polls = false;
-	if (resumes)
+	if (resumes) {
 		take(p, p->nap_until != WEFT_FOREVER);
+	} else if (recalled) {
+		/* Ends its nap, on which readiers would count. */
+		take(p, false);
+		put(p, WEFT_FOREVER);
+	}
 	wf_spin_unlock(&p->node->lock);
 	/* So whichever thread next joins the spares, this one or another, staffs the Ps anew. */
 	if (recalled)
@@ -416,22 +400,25 @@ static struct proc *first_neglected(const struct node *node)
 	return p;
 }
 
+static void staff_node(struct node *node)
+{
+	const struct proc *any = wf_node_proc(node, 0);
+
+	do
+		wf_spin_lock(&node->lock);
+	while (set_searching(node, first_neglected(node)));
+	atomic_thread_fence(memory_order_seq_cst);
+	if (any)
+		wake_for_leftovers(any);
+}
+
 void wf_idle_staff(void)
 {
-	for (int i = 0; i < wf_rt.node_count; i++)
-		if (atomic_exchange(&wf_rt.nodes[i]->hunger, FED) != FED)
-			wf_wake_searcher(wf_rt.nodes[i], -1);
-	for (int i = 0; i < wf_rt.node_count; i++) {
-		struct node *node = wf_rt.nodes[i];
-		const struct proc *any = wf_node_proc(node, 0);
-
-		do
-			wf_spin_lock(&node->lock);
-		while (set_searching(node, first_neglected(node)));
-		atomic_thread_fence(memory_order_seq_cst);
-		if (any)
-			wake_for_leftovers(any);
-	}
+	if (wf_feed_starved())
+		for (int i = 0; i < wf_rt.node_count; i++)
+			staff_node(wf_rt.nodes[i]);
+	else
+		atomic_store(&wf_rt.short_of_threads, true);
 	/* sysmon serves the Ps that are still left unwatched. */
 	wf_rouse_dozers();
 	wf_spare_restock();

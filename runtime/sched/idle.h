@@ -15,10 +15,6 @@
  *
  * A searcher that saw tasks which their own P was about to run *naps*: it is idle, but will look
  * again shortly, so readiers need not pay to wake it.
- *
- * A node with an idle P is not robbed. So if it has work and finds no thread for that P, it is
- * *starved*, and recalls a watcher of another node. That one joins the spares, which go first to
- * starved nodes and then to Ps that need watching.
  */
 #pragma once
 
@@ -76,7 +72,7 @@ struct proc *wf_idle_take(struct node *node, struct proc *preferred);
 
 void wf_summon(struct summons summons, struct proc *p);
 void wf_idle_settle(struct summons stale_watcher, struct proc *p);
-void wf_idle_taken(const struct proc *p);
+void wf_idle_taken(struct proc *p);
 
 /* Whether p has timers or sockets, which some thread must watch while it is idle. */
 static inline bool wf_needs_watching(const struct proc *p)

@@ -8,6 +8,7 @@ weft_sources += files(
   'overtake.c',
   'pin.c',
   'ready.c',
+  'recall.c',
   'schedule.c',
   'shared.c',
   'solo.c',

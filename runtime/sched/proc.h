@@ -167,7 +167,7 @@ struct node {
 	alignas(CACHE_LINE) _Atomic uint64_t idlers;
 	int64_t interrupted_at; /* sysmon: when it last ended a turn for urgent work */
 	_Atomic bool has_hogs;  /* a long-running task holds one of its Ps */
-	_Atomic uint8_t hunger; /* for a thread; see idle.h */
+	_Atomic uint8_t hunger; /* for a thread; see recall.h */
 
 	alignas(CACHE_LINE) struct spinlock lock;
 	struct list idle;

@@ -99,6 +99,40 @@ TASK_TEST(placement, one_thread_serves_every_node, .max_threads = 1)
 	finish(group);
 }
 
+static atomic_bool has_run;
+
+static int note_run(void *unused)
+{
+	(void)unused;
+	has_run = true;
+	return 0;
+}
+
+static int spin_until_neighbour_runs(void *node)
+{
+	weft_group *group = weft_group_new(0);
+	int64_t deadline = weft_after(patiently(WEFT_SECOND));
+
+	start_on(group, *(int *)node, WEFT_NODE_STRICT, note_run, NULL);
+	while (!has_run)
+		CHECK_OP(weft_now(), <, deadline);
+	finish(group);
+	return 0;
+}
+
+/* One P on each of two nodes. The other thread sleeps on this task's timer. */
+TASK_TEST(placement, last_thread_comes_to_a_node_that_a_hog_fills, .procs = 2, .max_threads = 2,
+	  .slice_ns = SHORT_SLICE)
+{
+	int nodes[MOST_NODES], count = nodes_with_procs(nodes);
+	int other = nodes[nodes[0] == weft_node_current() ? count - 1 : 0];
+	weft_group *group = weft_group_new(0);
+
+	start_on(group, other, WEFT_NODE_STRICT, spin_until_neighbour_runs, &other);
+	CHECK_EQ(weft_group_wait(group, NULL, weft_after(patiently(10 * WEFT_SECOND))), 0);
+	finish(group);
+}
+
 enum way_to_wait {
 	SPINNING,
 	YIELDING,

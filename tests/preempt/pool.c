@@ -115,6 +115,40 @@ TASK_TEST(pool, one_thread_serves_several_procs, .procs = 4, .max_threads = 1, .
 	finish(start_many(12, do_a_bit_of_everything));
 }
 
+static _Atomic bool is_back;
+
+static int count_finished(void *unused)
+{
+	(void)unused;
+	finished++;
+	return 0;
+}
+
+static int come_back_and_spin(void *unused)
+{
+	(void)unused;
+	/* The third thread runs this, and stays to watch its timer. */
+	CHECK_EQ(weft_go(sleep_until_cancelled, NULL), 0);
+	weft_syscall_enter();
+	block_for(5 * MS);
+	weft_syscall_exit();
+	is_back = true;
+	SPIN_UNTIL(finished);
+	return 0;
+}
+
+/* The task that comes back borrows an idle P, and leaves the third thread asleep on it. */
+TASK_TEST(pool, thread_asleep_on_a_borrowed_proc_is_put_to_work, .procs = 2, .max_threads = 3,
+	  .slice_ns = 50 * MS)
+{
+	weft_group *group = start_many(1, come_back_and_spin);
+
+	SPIN_UNTIL(is_back);
+	CHECK_EQ(weft_group_go(group, count_finished, NULL), 0);
+	SPIN_UNTIL(finished);
+	finish(group);
+}
+
 static int block_briefly(void *index)
 {
 	if (as_int(index) % 2)
