@@ -7,6 +7,7 @@
 #include <weft/debug.h>
 #include <weft/thread.h>
 
+#include "base/hash.h"
 #include "runtime/debug/peek.h"
 #include "runtime/debug/portrait.h"
 #include "runtime/debug/symbols.h"
@@ -51,8 +52,8 @@ static size_t hash(const struct likeness *likeness)
 	uint64_t mixed = (uintptr_t)likeness->fn;
 
 	for (int i = -1; i < likeness->calls.count; i++)
-		mixed = (mixed + (i < 0 ? (uintptr_t)likeness->origin : likeness->calls.pcs[i])) *
-			UINT64_C(0x9e3779b97f4a7c15);
+		mixed = wf_hash(mixed +
+				(i < 0 ? (uintptr_t)likeness->origin : likeness->calls.pcs[i]));
 	return mixed >> (64 - HASH_BITS);
 }
 

@@ -9,7 +9,9 @@
 #include "runtime/debug/leaks.h"
 
 #include <stdlib.h>
+#include <weft/thread.h>
 
+#include "base/hash.h"
 #include "runtime/debug/sanitize.h"
 #include "runtime/debug/tool.h"
 #include "runtime/sched/proc.h"
@@ -19,13 +21,24 @@ void *asan_find_fake_frame(void *fake_stack, void *address, void **low, void **h
 	TOOL_CALL(__asan_addr_is_in_fake_stack);
 void lsan_add_roots(const void *low, size_t size) TOOL_CALL(__lsan_register_root_region);
 
+enum {
+	NAMED_BITS = 14,
+};
+
 static _Atomic bool runtime_is_readable;
 static struct spinlock switching;
 static _Atomic bool exiting;
 
+/* Under the lock. The check scans a range as often as it was named, so repeats are left out. */
 static void add_range(const void *low, const void *high)
 {
-	lsan_add_roots(low, (size_t)((const char *)high - (const char *)low));
+	static uint64_t named[1 << NAMED_BITS];
+	size_t size = (size_t)((const char *)high - (const char *)low);
+	uint64_t hash = wf_hash((uintptr_t)low) + size, *slot = &named[hash >> (64 - NAMED_BITS)];
+
+	if (*slot != hash)
+		lsan_add_roots(low, size);
+	*slot = hash;
 }
 
 /* ASan may have moved a function's variables to a fake frame, to which its real one points. */
@@ -62,7 +75,15 @@ static void add_roots(void)
 {
 	if (!atomic_load(&runtime_is_readable))
 		return;
-	wf_spin_lock(&switching);
+
+	/* A signal handler has called exit(), perhaps in the middle of a switch. */
+	bool may_hold_lock = wf_self() && PEEK(wf_self()->where) == IN_RUNTIME;
+
+	if (!may_hold_lock) {
+		/* For good: the check itself holds a lock that naming a root takes. */
+		weft_preempt_disable();
+		wf_spin_lock(&switching);
+	}
 	atomic_store(&exiting, true);
 	/* Pairs with the fence in wf_leaks_new_task(). */
 	atomic_thread_fence(memory_order_seq_cst);
@@ -71,7 +92,8 @@ static void add_roots(void)
 		add_range(wf_rt.nodes[i], wf_rt.nodes[i] + 1);
 	for (int i = 0; i < wf_proc_count(); i++)
 		add_range(wf_rt.procs[i], wf_rt.procs[i] + 1);
-	wf_spin_unlock(&switching);
+	if (!may_hold_lock)
+		wf_spin_unlock(&switching);
 }
 
 UNCHECKED void wf_leaks_switch_begin(const struct stack *from)
@@ -88,16 +110,24 @@ UNCHECKED void wf_leaks_switch_begin(const struct stack *from)
 		add_fake_frames(asan_this_fake_stack(), &registers, from);
 }
 
+/* The header, which has the task's locals, lies beyond what ASan takes for the thread's stack. */
 void wf_leaks_switch_end(void)
 {
+	const struct task *g = wf_self()->task;
+
+	if (g && PEEK(exiting))
+		add_range(g->stack, g->stack + 1);
 	wf_spin_unlock(&switching);
 }
 
 void wf_leaks_new_task(const struct task *g)
 {
 	atomic_thread_fence(memory_order_seq_cst);
-	if (PEEK(exiting))
-		add_range(g, g + 1);
+	if (!PEEK(exiting))
+		return;
+	wf_spin_lock(&switching);
+	add_range(g, g + 1);
+	wf_spin_unlock(&switching);
 }
 
 void wf_leaks_forked(void)

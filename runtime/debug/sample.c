@@ -6,6 +6,7 @@
  * so busy and quiet times weigh what they should. A stamp is the time, with n in its low bits.
  */
 #include "base/clock.h"
+#include "base/hash.h"
 #include "runtime/debug/observe.h"
 #include "runtime/debug/trace.h"
 
@@ -21,7 +22,7 @@ enum {
 static void plan_next_sample(struct sampler *sampler, int64_t now)
 {
 	int64_t gap = now - sampler->sampled_at;
-	uint64_t random = (uint64_t)now * UINT64_C(0x9e3779b97f4a7c15) >> 32;
+	uint64_t random = wf_hash((uint64_t)now) >> 32;
 
 	if (gap < SHORTEST_GAP_NS && sampler->log_period < MOST_LOG_PERIOD)
 		sampler->log_period++;

@@ -24,6 +24,7 @@
 #include <unistd.h>
 
 #include "base/futex.h"
+#include "base/hash.h"
 #include "runtime/debug/leaks.h"
 #include "runtime/debug/tool.h"
 #include "runtime/sched/switch.h"
@@ -101,7 +102,7 @@ void wf_sanitize_hide(bool hidden)
 static const void *token_of(const void *object, enum order order)
 {
 	static uint64_t channels[1 << CHANNEL_TOKEN_BITS], others[ORDER_IO + 1];
-	uint64_t hash = (uintptr_t)object * UINT64_C(0x9e3779b97f4a7c15);
+	uint64_t hash = wf_hash((uintptr_t)object);
 
 	if (order >= ORDER_CANCEL)
 		return &others[order];

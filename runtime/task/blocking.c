@@ -3,6 +3,7 @@
 #include <weft/thread.h>
 
 #include "base/clock.h"
+#include "base/hash.h"
 #include "runtime/sched/gate.h"
 #include "runtime/sched/handoff.h"
 #include "runtime/sched/ready.h"
@@ -17,7 +18,7 @@ static _Atomic(const void *) blocking_sites[1 << SITE_BITS];
 
 HOT_INLINE _Atomic(const void *) *slot_of(const void *site)
 {
-	return &blocking_sites[(uintptr_t)site * UINT64_C(0x9e3779b97f4a7c15) >> (64 - SITE_BITS)];
+	return &blocking_sites[wf_hash((uintptr_t)site) >> (64 - SITE_BITS)];
 }
 
 void wf_note_blocking_site(const void *site)
