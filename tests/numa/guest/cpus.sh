@@ -14,10 +14,12 @@ mkdir /sys/fs/cgroup/quota
 echo 100000 >/sys/fs/cgroup/quota/cpu.max
 rmdir /sys/fs/cgroup/quota
 
-# The secrets for TCP and UDP, which are made at first use. Nothing listens on this port.
+# The secrets for TCP and UDP, which are made at first use.
 for address in 127.0.0.1 ::1; do
-	nc "$address" 1 </dev/null
-	timeout 0.1 nslookup localhost "$address"
+	nc -l -p 1 -e true &
+	until nc "$address" 1 </dev/null; do :; done
+	wait
+	nslookup localhost "$address"
 done >/dev/null 2>&1
 
 for online in /sys/devices/system/cpu/cpu[1-9]*/online; do
