@@ -24,18 +24,30 @@ _Static_assert(sizeof(struct rwlock) <= sizeof(weft_rwlock), "weft_rwlock is too
 
 #define READER_COUNT (~(MUTEX_READER - 1))
 
-/* Joins the readers unless a writer has the mutex. */
-HOT_INLINE bool try_read(struct rwlock *lock)
+enum {
+	/* The step of wf_backoff() that a reader takes when it collides with another. */
+	COLLISION_STEP = 2,
+};
+
+/* Fails if a writer has the mutex, or if another reader comes or goes at that moment. */
+HOT_INLINE bool try_read_once(struct rwlock *lock)
 {
 	uint64_t state = PEEK(lock->mutex.state);
 
 	/* Sees the last writer's work; pairs with wf_mutex_release_fast() and _slow(). */
-	while (likely(!(state & MUTEX_LOCKED)))
-		if (likely(atomic_compare_exchange_weak_explicit(
-			    &lock->mutex.state, &state, state + MUTEX_READER, memory_order_acquire,
-			    memory_order_relaxed)))
-			return true;
-	return false;
+	return likely(!(state & MUTEX_LOCKED)) &&
+	       atomic_compare_exchange_strong_explicit(&lock->mutex.state, &state,
+						       state + MUTEX_READER, memory_order_acquire,
+						       memory_order_relaxed);
+}
+
+/* Joins the readers unless a writer has the mutex. */
+static bool try_read(struct rwlock *lock)
+{
+	while (!try_read_once(lock))
+		if (PEEK(lock->mutex.state) & MUTEX_LOCKED)
+			return false;
+	return true;
 }
 
 static int read_slow(struct machine **m, struct rwlock *lock, int64_t deadline, bool cancellable)
@@ -50,7 +62,8 @@ static int read_slow(struct machine **m, struct rwlock *lock, int64_t deadline, 
 	while (!try_read(lock)) {
 		uint64_t state = PEEK(mutex->state) | MUTEX_LOCKED;
 
-		if (atomic_compare_exchange_weak(&mutex->state, &state, state | MUTEX_CONTENDED))
+		if (state & MUTEX_CONTENDED ||
+		    atomic_compare_exchange_weak(&mutex->state, &state, state | MUTEX_CONTENDED))
 			return wf_waitq_wait(
 				m, &lock->readers, &mutex->guard, NULL,
 				(struct wait_terms){"rwlock read", lock, deadline, cancellable});
@@ -149,11 +162,20 @@ SLOW_PATH static void end_write(struct rwlock *lock)
 	wf_leave(m);
 }
 
+static __attribute__((noinline)) void read_contended(struct rwlock *lock)
+{
+	/* Waiting after a collision lets the other reader go on with the lock in its cache. */
+	if (!(PEEK(lock->mutex.state) & MUTEX_LOCKED))
+		wf_backoff(&(unsigned){COLLISION_STEP});
+	acquire(lock, false, WEFT_FOREVER, false);
+}
+
 void weft_rwlock_rdlock(weft_rwlock *lock)
 {
-	if (unlikely(!try_read((struct rwlock *)lock)))
-		acquire((struct rwlock *)lock, false, WEFT_FOREVER, false);
-	wf_sanitize_acquire(lock, ORDER_OBJECT);
+	if (likely(try_read_once((struct rwlock *)lock)))
+		wf_sanitize_acquire(lock, ORDER_OBJECT);
+	else
+		read_contended((struct rwlock *)lock);
 }
 
 int weft_rwlock_rdlock_until(weft_rwlock *lock, int64_t deadline)
