@@ -25,12 +25,18 @@ HOT_INLINE bool wf_in_task(void)
 	return wf_self() != NULL;
 }
 
-HOT_INLINE void wf_pass_gate(struct machine *m)
+/* Enters the runtime. If this is false, the caller must go on to wf_pass_gate(). */
+HOT_INLINE bool wf_try_gate(struct machine *m)
 {
 	POKE(m->where, IN_RUNTIME);
 	atomic_signal_fence(memory_order_seq_cst);
 	/* Sees a P that was granted meanwhile; pairs with wf_grant(). */
-	if (unlikely(atomic_load_explicit(&m->attention, memory_order_acquire)))
+	return !atomic_load_explicit(&m->attention, memory_order_acquire);
+}
+
+HOT_INLINE void wf_pass_gate(struct machine *m)
+{
+	if (unlikely(!wf_try_gate(m)))
 		wf_attend(m);
 }
 

@@ -37,7 +37,7 @@ static __attribute__((noinline)) bool *has_stopped_world(void)
 
 static bool stands_still(const struct machine *m)
 {
-	/* These see the task's memory; they pair with wf_await_proc() and announce(). */
+	/* These see the task's memory; they pair with wf_await_proc() and leave_for_call(). */
 	return atomic_load_explicit(&m->standstill, memory_order_acquire) ||
 	       atomic_load_explicit(&m->where, memory_order_acquire) == IN_SYSCALL;
 }

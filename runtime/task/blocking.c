@@ -47,39 +47,61 @@ static SLOW_PATH void flush(struct machine *m)
 	*m->errno_at = saved_errno;
 }
 
-HOT_INLINE void announce(const void *site, bool will_block)
+/* A site of NULL is sure to wait. */
+HOT_INLINE bool gives_up_proc(const void *site)
 {
-	struct machine *m = wf_enter();
+	return !site || PEEK(*slot_of(site)) == site || wf_rt.config.flags & WEFT_NO_SYSMON;
+}
 
-	if (unlikely(!m))
-		return;
+HOT_INLINE void note_call(struct machine *m, const void *site)
+{
 	BUMP(m->calls, 1);
 	POKE(m->call_site, site);
-	if (unlikely(will_block || wf_rt.config.flags & WEFT_NO_SYSMON))
-		release(m);
-	else if (unlikely(PEEK(m->proc->poller.batch)))
-		flush(m);
+}
+
+HOT_INLINE void leave_for_call(struct machine *m)
+{
 	/* Publishes the P and the saved registers, as wf_leave() does. */
 	atomic_store_explicit(&m->where, IN_SYSCALL, memory_order_release);
 }
 
+static __attribute__((noinline)) void announce(struct machine *m, const void *site)
+{
+	wf_pass_gate(m);
+	note_call(m, site);
+	if (gives_up_proc(site))
+		release(m);
+	else if (PEEK(m->proc->poller.batch))
+		flush(m);
+	leave_for_call(m);
+}
+
+/* The slow path is a tail call, so the fast one saves no register. */
 __attribute__((used)) void wf_syscall_begin(const void *site)
 {
-	announce(site, PEEK(*slot_of(site)) == site);
+	struct machine *m = wf_self();
+
+	if (unlikely(!m))
+		return;
+	if (unlikely(PEEK(m->where) != IN_TASK))
+		wf_gate_misuse(m);
+	if (unlikely(!wf_try_gate(m) || gives_up_proc(site) || PEEK(m->proc->poller.batch))) {
+		announce(m, site);
+		return;
+	}
+	note_call(m, site);
+	leave_for_call(m);
 }
 
-void wf_long_call_announce(void)
-{
-	announce(NULL, true);
-}
-
-static SLOW_PATH void judge_site(struct machine *m)
+static __attribute__((noinline)) void come_back(struct machine *m)
 {
 	const void *site = PEEK(m->call_site);
 
-	if (site && wf_now() - m->released_at < SHORT_CALL_NS)
+	if (m->released_at && site && wf_now() - m->released_at < SHORT_CALL_NS)
 		POKE(*slot_of(site), NULL);
 	m->released_at = 0;
+	wf_pass_gate(m);
+	wf_leave(m);
 }
 
 void weft_syscall_exit(void)
@@ -90,10 +112,10 @@ void weft_syscall_exit(void)
 		return;
 	if (unlikely(PEEK(m->where) != IN_SYSCALL))
 		wf_fatal("weft_syscall_exit: the task has not called weft_syscall_enter()");
-	if (unlikely(m->released_at))
-		judge_site(m);
-	wf_pass_gate(m);
-	wf_leave(m);
+	if (unlikely(m->released_at || !wf_try_gate(m)))
+		come_back(m);
+	else
+		wf_leave(m);
 }
 
 int weft_call_blocking(weft_fn *fn, void *arg)

@@ -9,7 +9,7 @@
 
 #include "runtime/sched/proc.h"
 
-/* weft_syscall_enter(), once the registers are saved. */
+/* weft_syscall_enter(), once the registers are saved. site is NULL for a call that will wait. */
 void wf_syscall_begin(const void *site);
 
 /* Not by the thread-local's name: a compiler could keep its address across a change of thread. */
@@ -22,11 +22,10 @@ HOT_INLINE void wf_call_registers_save(void)
 }
 
 /* As weft_syscall_enter(), for a call that is sure to wait. Inlined, so that its frame lasts. */
-void wf_long_call_announce(void);
 HOT_INLINE void wf_long_call_begin(void)
 {
 	wf_call_registers_save();
-	wf_long_call_announce();
+	wf_syscall_begin(NULL);
 }
 
 void wf_note_blocking_site(const void *site);
