@@ -60,8 +60,8 @@ HOT_INLINE void wf_float_reset(void)
 	static const uint16_t default_control = DEFAULT_X87_CONTROL;
 	uint16_t control;
 
-	if (unlikely(__builtin_ia32_stmxcsr() != DEFAULT_MXCSR))
-		__builtin_ia32_ldmxcsr(DEFAULT_MXCSR);
+	/* Setting this one takes less time than reading it. */
+	__builtin_ia32_ldmxcsr(DEFAULT_MXCSR);
 	__asm__ volatile("fnstcw %0" : "=m"(control));
 	if (unlikely(control != DEFAULT_X87_CONTROL))
 		__asm__ volatile("fldcw %0" : : "m"(default_control));
