@@ -10,10 +10,13 @@ struct weft_group {
 	struct scope scope;
 	unsigned flags;
 	weft_group *parent; /* the group of the task that made it */
-	/* Keeps the count out of the scope's cache line, wherever malloc() puts the group. */
-	char padding[CACHE_LINE - sizeof(void *)];
+	uint64_t maker;     /* that task's id, or 0 */
+	/* Keeps the counts out of the scope's cache line, wherever malloc() puts the group. */
+	char padding[CACHE_LINE - sizeof(void *) - sizeof(uint64_t)];
 
-	_Atomic uint64_t count;
+	/* The members are the sum of these, which wraps. */
+	_Atomic uint64_t started_by_maker;
+	_Atomic uint64_t balance; /* those that others started, less all that have left */
 	_Atomic int first_error;
 	struct spinlock lock;
 	/* Under the lock. */
@@ -27,13 +30,30 @@ struct weft_group {
 	struct list_link sibling;
 };
 
-bool wf_group_join(struct task *g)
+/*
+ * The members, given a balance that was read first. That read must acquire, and pairs with
+ * wf_group_leave(): it shows what those that have left did, and that they were started.
+ */
+HOT_INLINE uint64_t members_at(const weft_group *group, uint64_t balance)
+{
+	return balance + PEEK(group->started_by_maker);
+}
+
+static bool is_empty(const weft_group *group)
+{
+	return !members_at(group, atomic_load(&group->balance));
+}
+
+bool wf_group_join(const struct machine *m, struct task *g)
 {
 	weft_group *group = g->group;
 	bool runs = true;
 
 	g->flags = TASK_UNLISTED | (group->scope.deadline == WEFT_FOREVER ? 0 : TASK_HAS_DEADLINE);
-	atomic_fetch_add_explicit(&group->count, 1, memory_order_relaxed);
+	if (likely(m && m->task->id == group->maker))
+		BUMP(group->started_by_maker, 1);
+	else
+		atomic_fetch_add_explicit(&group->balance, 1, memory_order_relaxed);
 	if (unlikely(group->scope.limit)) {
 		wf_spin_lock(&group->lock);
 		runs = group->running < group->scope.limit;
@@ -124,11 +144,11 @@ void wf_group_leave(struct machine *m, weft_group *group, uint64_t count)
 	struct list woken = {0};
 
 	wf_sanitize_release(group, ORDER_OBJECT);
-	for (uint64_t before = PEEK(group->count); before > count;)
-		if (atomic_compare_exchange_weak(&group->count, &before, before - count))
+	for (uint64_t before = atomic_load(&group->balance); members_at(group, before) > count;)
+		if (atomic_compare_exchange_weak(&group->balance, &before, before - count))
 			return;
 	wf_spin_lock(&group->lock);
-	if (atomic_fetch_sub(&group->count, count) == count)
+	if (members_at(group, atomic_fetch_sub(&group->balance, count)) == count)
 		wf_waitq_claim_all(&group->waiters, &woken);
 	wf_spin_unlock(&group->lock);
 	wf_waitq_wake_all(m, &woken, 0);
@@ -162,6 +182,7 @@ static weft_group *make(const weft_group_options *options)
 
 	struct machine *m = wf_enter();
 
+	group->maker = m ? m->task->id : 0;
 	if (m && m->task->group && !m->task->shields)
 		adopt(m->task->group, group);
 	wf_leave(m);
@@ -187,8 +208,7 @@ static int await_members(struct machine **m, weft_group *group, int64_t deadline
 {
 	wf_spin_lock(&group->lock);
 
-	/* Sees what the members did; pairs with wf_group_leave(). */
-	bool empty = !atomic_load_explicit(&group->count, memory_order_acquire);
+	bool empty = is_empty(group);
 
 	if (!empty && !wf_expired(deadline))
 		return wf_waitq_wait(m, &group->waiters, &group->lock, NULL,
@@ -247,7 +267,7 @@ void weft_group_free(weft_group *group)
 	if (m && m->task->group == group)
 		wf_fatal("weft_group_free: called by a member of the group, which would await "
 			 "itself");
-	if (PEEK(group->count))
+	if (!is_empty(group))
 		cancel(m, group);
 	await_members(&m, group, WEFT_FOREVER, false);
 	wf_sanitize_acquire(group, ORDER_OBJECT);

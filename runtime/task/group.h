@@ -4,6 +4,9 @@
  * Most members never wait, so a group only counts them. One that does wait lists itself first, so
  * that a cancel can find it. The count reaches zero only under the lock, which lets whoever sees
  * zero there free the group.
+ *
+ * Most members are started by the task that made the group, which counts them in a word of its own
+ * with no atomic instruction.
  */
 #pragma once
 
@@ -37,7 +40,7 @@ HOT_INLINE int64_t wf_task_deadline(const struct task *g)
 }
 
 /* Counts a new task in, and makes it RUNNABLE; or HELD, which returns false. */
-bool wf_group_join(struct task *g);
+bool wf_group_join(const struct machine *m, struct task *g);
 
 /* Lets a cancel find the calling task. */
 void wf_group_list(struct task *g);

@@ -57,7 +57,7 @@ HOT_INLINE void launch(struct machine *m, struct task *g)
 	bool runs = true;
 
 	if (g->group)
-		runs = wf_group_join(g);
+		runs = wf_group_join(m, g);
 	else
 		wf_task_move(g, TASK_FREE, TASK_RUNNABLE);
 	if (wf_sanitizing())
