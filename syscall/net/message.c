@@ -13,58 +13,62 @@ struct control {
 					   CMSG_SPACE(sizeof(struct ucred))];
 };
 
-static struct socket_request request_for(const struct io_call *call, struct msghdr *message,
-					 int flags)
+/*
+ * Messages join no batch. One task serves all the peers of a datagram socket, and it would get one
+ * message for each round of its P's queue, so the socket would overflow.
+ */
+struct datagram {
+	void *buf;
+	size_t len;
+	weft_address sender;
+};
+
+static ssize_t receive_datagram(struct io_call *call, void *argument)
 {
-	return (struct socket_request){
-		.op = call->direction == READING ? SOCKET_RECVMSG : SOCKET_SENDMSG,
-		.fd = call->fd,
-		.flags = flags,
-		.data = message,
-		.length = message->msg_iov->iov_len,
-	};
+	struct datagram *datagram = argument;
+	weft_address *sender = &datagram->sender;
+
+	sender->length = sizeof sender->storage;
+	return wf_count_or_errno(recvfrom(call->fd, datagram->buf, datagram->len,
+					  MSG_TRUNC | MSG_DONTWAIT,
+					  (struct sockaddr *)&sender->storage, &sender->length));
 }
 
-/*
- * One task serves all the peers of a datagram socket. If it joined a batch it would get one message
- * for each round of its P's queue, and the socket would overflow.
- */
-static ssize_t attempt_alone(struct io_call *call, void *request)
+/* The kernel takes longer over sendmsg(), so that is only for descriptors. */
+static ssize_t send_attempt(struct io_call *call, void *argument)
 {
-	(void)call;
-	return wf_request_perform(request);
+	const struct msghdr *message = argument;
+	const struct iovec *iov = message->msg_iov;
+	int flags = MSG_DONTWAIT | MSG_NOSIGNAL;
+
+	return wf_count_or_errno(message->msg_control
+					 ? sendmsg(call->fd, message, flags)
+					 : sendto(call->fd, iov->iov_base, iov->iov_len, flags,
+						  message->msg_name, message->msg_namelen));
 }
 
 ssize_t weft_recv_from(int fd, void *buf, size_t len, weft_address *from, int64_t deadline)
 {
 	struct io_call call = wf_read_call(fd, deadline);
-	weft_address sender = {0};
-	struct iovec iov = {buf, len};
-	struct msghdr message = {.msg_name = &sender.storage,
-				 .msg_namelen = sizeof sender.storage,
-				 .msg_iov = &iov,
-				 .msg_iovlen = 1};
-	struct socket_request request = request_for(&call, &message, MSG_TRUNC);
+	struct datagram datagram = {.buf = buf, .len = len};
 	ssize_t result = wf_call_begin(&call);
 
 	if (result)
 		return result;
 	/* To TCP, MSG_TRUNC means to throw the bytes away. */
 	if (call.traits.kind == FD_MESSAGES)
-		result = wf_call_retry(&call, attempt_alone, &request);
+		result = wf_call_retry(&call, receive_datagram, &datagram);
 	else
 		result = wf_is_socket(call.traits) ? -EPROTOTYPE : -ENOTSOCK;
 	wf_call_end(&call);
-	sender.length = message.msg_namelen;
 	if (result >= 0 && from)
-		*from = sender;
+		*from = datagram.sender;
 	return result;
 }
 
 /* Sends one message. With only_try, returns -EAGAIN in place of waiting for room. */
 static ssize_t send_message(struct io_call *call, struct msghdr *message, bool only_try)
 {
-	struct socket_request request = request_for(call, message, 0);
 	ssize_t result = wf_call_begin(call);
 
 	if (result)
@@ -73,9 +77,9 @@ static ssize_t send_message(struct io_call *call, struct msghdr *message, bool o
 	if (!message->msg_control && wf_is_socket(call->traits) && call->traits.kind != FD_MESSAGES)
 		result = -EPROTOTYPE;
 	else if (only_try)
-		result = wf_request_perform(&request);
+		result = send_attempt(call, message);
 	else
-		result = wf_call_retry(call, attempt_alone, &request);
+		result = wf_call_retry(call, send_attempt, message);
 	wf_call_end(call);
 	return result < 0 ? wf_write_error(result) : result;
 }
@@ -165,8 +169,8 @@ static ssize_t receive_attempt(struct io_call *call, void *argument)
 				 .msg_iovlen = 1,
 				 .msg_control = control.bytes,
 				 .msg_controllen = sizeof control.bytes};
-	struct socket_request request = request_for(call, &message, MSG_PEEK | MSG_CMSG_CLOEXEC);
-	ssize_t result = wf_request_perform(&request);
+	ssize_t result = wf_count_or_errno(
+		recvmsg(call->fd, &message, MSG_PEEK | MSG_CMSG_CLOEXEC | MSG_DONTWAIT));
 	const unsigned char *data = NULL;
 
 	if (result < 0)
