@@ -1,1 +1,4 @@
-suites += {'file': {'sources': files('file.c')}, 'process': {'sources': files('process.c')}}
+suites += {
+  'file': {'sources': files('file.c', 'strain.c', 'helpers.c')},
+  'process': {'sources': files('process.c')},
+}
