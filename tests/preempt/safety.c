@@ -26,7 +26,7 @@ static int allocate_print_and_lock(void *index)
 		CHECK(asprintf(&text, "%d %d", as_int(index), i) > 0);
 		CHECK_EQ(pthread_mutex_lock(&lock), 0);
 		CHECK_EQ(++holders, 1);
-		if (i == as_int(index) % LINES && as_int(index) % 7 == 0)
+		if (i == as_int(index) % LINES && (slowdown() == 1 || as_int(index) % 7 == 0))
 			spin_for(20 * MS);
 		holders--;
 		CHECK_EQ(pthread_mutex_unlock(&lock), 0);
