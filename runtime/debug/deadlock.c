@@ -7,7 +7,8 @@
  * counted, since a thread could ready one and then end.
  *
  * The keeper asks once for each round in which no task ran, and it has one such round before it
- * dozes. An idle program is never woken for this.
+ * dozes. Nothing announces the end of a plain thread, so it stays awake while only that is missing:
+ * the tasks are stuck, and the thread that started them is waiting for them.
  */
 #include <dirent.h>
 #include <fcntl.h>
@@ -122,15 +123,15 @@ static bool may_have_plain_threads(void)
 	return !harmless || harmless != strtol(wf_stat_field(stat, STAT_THREADS), NULL, 10);
 }
 
-void wf_observe_lull(void)
+bool wf_observe_lull(void)
 {
 	if (wf_rt.config.flags & WEFT_NO_DEADLOCK_CHECK)
-		return;
+		return false;
 
 	uint64_t runs = runs_if_stuck();
 
 	if (!runs || may_have_plain_threads() || runs_if_stuck() != runs)
-		return;
+		return runs && atomic_load(&awaiter);
 	wf_dump(&(struct dump_request){.fd = STDERR_FILENO, .cause = "deadlock", .is_still = true});
 	wf_reporter_finish();
 	wf_fatal("deadlock: every task is waiting, and nothing can wake one");

@@ -24,8 +24,8 @@ SLOW_PATH void wf_trace_parting(struct proc *p, const char *why);
 int wf_observe_start(void);
 /* No M is left, and the Ps have yet to be freed. Also after a failed start. */
 void wf_observe_stop(void);
-/* No task has begun a run for a whole round. Does not return from a deadlock. */
-void wf_observe_lull(void);
+/* No task has begun a run for a whole round. Aborts on a deadlock; true if one may yet show. */
+bool wf_observe_lull(void);
 
 /* Names the plain thread that does nothing but wait for tasks, or with 0 says that none does. */
 void wf_observe_awaiter(pid_t thread);

@@ -139,8 +139,8 @@ static void do_round(int64_t now)
 		ticks += PEEK(wf_rt.procs[i]->tick);
 	keeper.quiet =
 		!for_each_pool(wf_stack_pool_age) && !wf_spare_surplus() && ticks == keeper.ticks;
-	if (ticks == keeper.ticks)
-		wf_observe_lull();
+	if (ticks == keeper.ticks && wf_observe_lull())
+		keeper.quiet = false;
 	keeper.ticks = ticks;
 	keeper.round_at = now + ROUND_NS;
 }

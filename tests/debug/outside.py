@@ -93,6 +93,7 @@ def lulls() -> dict[str, Patient]:
     scenes = "deadlock deadlock-at-stop thread blocked timer descriptor signal background".split()
     return {scene: Patient(scene) for scene in scenes} | {
         "disk": Patient("disk"),
+        "jilted": Patient("jilted"),
         "unchecked": Patient("forever", NO_CHECK="1"),
         "orphaned": Patient("background", THREAD_EXIT="1"),
         "no fork": Patient("deadlock", NO_FORK="1"),
@@ -325,6 +326,10 @@ class Waits(Case):
     @no_stray_thread
     def test_deadlock_is_found_once_the_starter_has_ended(self) -> None:
         self.assertIn("weft: deadlock: 1 task,", lulls()["orphaned"].ends(-signal.SIGABRT))
+
+    @no_stray_thread
+    def test_deadlock_is_found_when_the_last_plain_thread_ends_later(self) -> None:
+        self.assertIn("weft: deadlock: 1 task,", lulls()["jilted"].ends(-signal.SIGABRT))
 
     def test_no_alarm_while_something_could_wake_a_task(self) -> None:
         for scene in "thread", "blocked", "timer", "descriptor", "background":

@@ -326,6 +326,20 @@ static void scene_thread(void)
 	pthread_join(thread, NULL);
 }
 
+static void *end_without_posting(void *arg)
+{
+	nap(LONG_WAIT_NS);
+	return arg;
+}
+
+static void scene_jilted(void)
+{
+	pthread_t thread;
+
+	REQUIRE(!pthread_create(&thread, NULL, end_without_posting, NULL));
+	await_letter();
+}
+
 static int post_while_blocked(void *arg)
 {
 	return post_from_thread(arg) != NULL;
@@ -474,6 +488,7 @@ int main(int argc, char **argv)
 		{"deadlock", scene_deadlock},
 		{"deadlock-at-stop", scene_deadlock_at_stop},
 		{"thread", scene_thread},
+		{"jilted", scene_jilted},
 		{"blocked", scene_blocked},
 		{"timer", scene_timer},
 		{"descriptor", scene_descriptor},
