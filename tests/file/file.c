@@ -1,5 +1,6 @@
 /* Files: what is read, written and named. */
 #include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
