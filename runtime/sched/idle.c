@@ -256,6 +256,7 @@ static void nudge(struct summons watcher, struct proc *p)
 void wf_idle_settle(struct summons stale_watcher, struct proc *p)
 {
 	nudge(stale_watcher, p);
+	wf_release_kept_spare(p->node);
 	wake_for_leftovers(p);
 	if (unlikely(PEEK(wf_rt.cancelled)))
 		wf_note_lull();
@@ -323,19 +324,31 @@ static void plan_watch(struct proc *p)
 	}
 }
 
+/* Under the node's lock. Sleeps while p is idle with nothing due. True if m is recalled. */
+static bool sleep_on(struct machine *m, struct proc *p, int64_t *now, struct task_list *ready)
+{
+	while (PEEK(p->state) == PROC_IDLE && !ready->first && *now < PEEK(p->timers.next)) {
+		bool nap_is_over = *now >= p->nap_until;
+
+		/* Not during a nap, or two nodes could pass a thread to and fro with no sleep. */
+		if ((nap_is_over || p->nap_until == WEFT_FOREVER) && wf_answer_recall(p->node))
+			return true;
+		if (nap_is_over)
+			break;
+		plan_watch(p);
+		keep_watch(m, p, *now, ready);
+		*now = wf_now();
+	}
+	return false;
+}
+
 static void watch(struct machine *m, struct proc *p, int64_t now)
 {
 	struct task_list ready = {0};
-	bool recalled = false;
 
 	wf_spin_lock(&p->node->lock);
-	while (PEEK(p->state) == PROC_IDLE && !ready.first && now < wake_time(p) &&
-	       !(recalled = wf_answer_recall(p->node))) {
-		plan_watch(p);
-		keep_watch(m, p, now, &ready);
-		now = wf_now();
-	}
 
+	bool recalled = sleep_on(m, p, &now, &ready);
 	bool chosen = p->watcher_chosen, resumes = PEEK(p->state) == PROC_IDLE && !recalled;
 
 	if (p->watch_polls)

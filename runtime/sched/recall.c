@@ -7,6 +7,7 @@ enum {
 	FED,
 	STARVED,
 	THREAD_ON_ITS_WAY,
+	SPARE_KEPT, /* it has no idle P, so the thread waits for its next hand-off */
 };
 
 static bool change_hunger(struct node *node, uint8_t from, uint8_t to)
@@ -18,7 +19,7 @@ static bool change_hunger(struct node *node, uint8_t from, uint8_t to)
 /* A watcher that is not asleep yet sees the change, since it looks under its node's lock. */
 void wf_starve(struct node *node)
 {
-	if (!change_hunger(node, FED, STARVED))
+	if (!change_hunger(node, FED, STARVED) && !change_hunger(node, SPARE_KEPT, STARVED))
 		return;
 	for (int i = 0; i < wf_rt.node_count; i++)
 		FOR_EACH_PROC(p, node->by_distance[i])
@@ -41,17 +42,26 @@ bool wf_answer_recall(const struct node *own)
 /* Those that were answered go first, or the node that the watcher left could take it back. */
 bool wf_feed_starved(void)
 {
-	bool wanted_at_hand_off = false;
+	bool at_limit = PEEK(wf_rt.threads) >= wf_rt.config.max_threads, kept = false;
 
 	for (uint8_t hunger = THREAD_ON_ITS_WAY; hunger != FED; hunger--) {
 		for (int i = 0; i < wf_rt.node_count; i++) {
 			struct node *node = wf_rt.nodes[i];
+			bool keeps = at_limit && hunger == THREAD_ON_ITS_WAY && !PEEK(node->idlers);
 
-			if (!change_hunger(node, hunger, FED))
+			if (!change_hunger(node, hunger, keeps ? SPARE_KEPT : FED))
 				continue;
-			wanted_at_hand_off |= hunger == THREAD_ON_ITS_WAY && !PEEK(node->idlers);
+			kept |= keeps;
 			wf_wake_searcher(node, -1);
 		}
 	}
-	return !wanted_at_hand_off || PEEK(wf_rt.threads) < wf_rt.config.max_threads;
+	return !kept;
+}
+
+void wf_release_kept_spare(struct node *node)
+{
+	if (likely(!change_hunger(node, SPARE_KEPT, FED)))
+		return;
+	atomic_store(&wf_rt.short_of_threads, false);
+	wf_idle_staff();
 }

@@ -21,3 +21,6 @@ bool wf_answer_recall(const struct node *own);
 
 /* Gives spares to the starved nodes. False if any that are left must be kept for one. */
 bool wf_feed_starved(void);
+
+/* Follows a P's going idle, which shows that its node needs no spare to be kept. Hold no lock. */
+void wf_release_kept_spare(struct node *node);

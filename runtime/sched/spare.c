@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "runtime/life/keeper.h"
 #include "runtime/sched/idle.h"
+#include "runtime/sched/recall.h"
 
 enum {
 	/* Running out means a burst of blocking calls, and more are likely to follow. */
@@ -73,7 +74,7 @@ bool wf_spare_wait(struct machine *m, struct node *node, bool is_new)
 	if (awaited)
 		POKE(wf_rt.short_of_threads, false);
 	wf_spin_unlock(&spares.lock);
-	if (awaited)
+	if (awaited || wf_is_hungry(node))
 		wf_idle_staff();
 	while (!atomic_load(&m->retiring))
 		if (wf_machine_sleep(m, WEFT_FOREVER))
