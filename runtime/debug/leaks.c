@@ -65,25 +65,15 @@ static int add_task(struct task *g, void *unused)
 	/* Another thread's task may be one that it has chosen, and has yet to switch to. */
 	if (!sp)
 		sp = wf_self() && wf_self()->task == g ? (const void *)stack : stack->low;
+	sp = wf_stack_clamp(stack, sp);
 	add_range(sp, stack + 1);
 	if (stack->checked)
 		add_fake_frames(stack->checker_state, sp, stack);
 	return 0;
 }
 
-static void add_roots(void)
+static void add_runtime(void)
 {
-	if (!atomic_load(&runtime_is_readable))
-		return;
-
-	/* A signal handler has called exit(), perhaps in the middle of a switch. */
-	bool may_hold_lock = wf_self() && PEEK(wf_self()->where) == IN_RUNTIME;
-
-	if (!may_hold_lock) {
-		/* For good: the check itself holds a lock that naming a root takes. */
-		weft_preempt_disable();
-		wf_spin_lock(&switching);
-	}
 	atomic_store(&exiting, true);
 	/* Pairs with the fence in wf_leaks_new_task(). */
 	atomic_thread_fence(memory_order_seq_cst);
@@ -92,8 +82,21 @@ static void add_roots(void)
 		add_range(wf_rt.nodes[i], wf_rt.nodes[i] + 1);
 	for (int i = 0; i < wf_proc_count(); i++)
 		add_range(wf_rt.procs[i], wf_rt.procs[i] + 1);
-	if (!may_hold_lock)
-		wf_spin_unlock(&switching);
+}
+
+static void add_roots(void)
+{
+	/* A signal handler has called exit(), perhaps in the middle of a switch. */
+	if (wf_self() && PEEK(wf_self()->where) == IN_RUNTIME) {
+		add_runtime();
+		return;
+	}
+	/* For good: the check itself holds a lock that naming a root takes. */
+	weft_preempt_disable();
+	wf_spin_lock(&switching);
+	if (atomic_load(&runtime_is_readable))
+		add_runtime();
+	wf_spin_unlock(&switching);
 }
 
 UNCHECKED void wf_leaks_switch_begin(const struct stack *from)
@@ -105,9 +108,7 @@ UNCHECKED void wf_leaks_switch_begin(const struct stack *from)
 		return;
 	add_range(from->low, from + 1);
 	wf_registers_save(&registers);
-	/* The task may be on a stack of its own making. */
-	if ((char *)&registers > from->low)
-		add_fake_frames(asan_this_fake_stack(), &registers, from);
+	add_fake_frames(asan_this_fake_stack(), wf_stack_clamp(from, &registers), from);
 }
 
 /* The header, which has the task's locals, lies beyond what ASan takes for the thread's stack. */
@@ -146,5 +147,7 @@ void wf_leaks_start(void)
 
 void wf_leaks_stop(void)
 {
+	wf_spin_lock(&switching);
 	atomic_store(&runtime_is_readable, false);
+	wf_spin_unlock(&switching);
 }

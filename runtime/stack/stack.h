@@ -51,6 +51,12 @@ struct stack {
 	struct absence absence;
 };
 
+/* Where the live part begins. That is all of it, if the task is on a stack of its own making. */
+static inline const void *wf_stack_clamp(const struct stack *stack, const void *sp)
+{
+	return (const char *)sp < stack->low || sp > (const void *)stack ? stack->low : sp;
+}
+
 struct stack_pool {
 	struct sleeplock lock;
 	/* Fixed. */

@@ -100,13 +100,10 @@ void weft_world_start(void)
 
 static int report(const struct visitor *visitor, const struct task *g, struct standstill at)
 {
-	const char *low = at.sp, *high = (const char *)g->stack;
+	const void *low = g->stack ? wf_stack_clamp(g->stack, at.sp) : at.sp;
 
-	/* The task may have been on a stack of its own making. */
-	if (g->stack && (low < g->stack->low || low > high))
-		low = g->stack->low;
 	return visitor->visit(
-		&(weft_task_roots){g->id, g->name, low, high, at.registers, at.registers_size},
+		&(weft_task_roots){g->id, g->name, low, g->stack, at.registers, at.registers_size},
 		visitor->arg);
 }
 
