@@ -45,11 +45,16 @@ static void take_mail(struct proc *p)
 	wf_queue_promptly(p, &taken);
 }
 
+/*
+ * New tasks are taken newest first, so that a tree of them is walked in depth: few exist at once,
+ * and those are in the cache. The chores take the oldest, so none waits for ever.
+ */
 static void take_overflow(struct proc *p)
 {
 	struct task_list taken = {0};
 
-	take_part(p, &p->node->overflow, &taken);
+	if (!wf_shared_take_newest(p->node, &p->node->overflow, &taken))
+		take_part(p, &p->node->overflow, &taken);
 	wf_queue_list(p, &taken);
 }
 

@@ -131,11 +131,25 @@ struct proc {
 	alignas(CACHE_LINE) struct probe probe;
 };
 
+enum {
+	SEAMS = 256,
+};
+
+/* Where one batch in a shared queue ends and the next begins. */
+struct seam {
+	struct task *before;
+	uint64_t position; /* the tasks ever put up to there, less those taken from the back */
+};
+
 /* Tasks that any P may take. Written under the node's lock. */
 struct shared_queue {
 	_Atomic uint32_t length;
 	_Atomic int64_t since; /* when it was last empty */
 	struct task_list tasks;
+	uint64_t end; /* the position of the back */
+	/* A stack that forgets its oldest. A seam is void once the task before it has gone. */
+	uint32_t seam_count, top_seam;
+	struct seam seams[SEAMS];
 };
 
 /* Threads whose tasks need only a P. Written under the node's lock. */

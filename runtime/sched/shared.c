@@ -20,6 +20,9 @@ void wf_shared_put(struct shared_queue *queue, struct task_list *tasks)
 {
 	if (!queue->tasks.first)
 		POKE(queue->since, wf_now());
+	queue->seams[++queue->top_seam % SEAMS] = (struct seam){queue->tasks.last, queue->end};
+	queue->seam_count = LESSER(queue->seam_count + 1, SEAMS);
+	queue->end += tasks->count;
 	wf_task_list_join(&queue->tasks, tasks);
 	POKE(queue->length, queue->tasks.count);
 }
@@ -44,6 +47,29 @@ void wf_shared_take(struct node *node, struct shared_queue *queue, uint32_t most
 		wf_task_list_push(taken, wf_task_list_pop(&queue->tasks));
 	POKE(queue->length, queue->tasks.count);
 	wf_spin_unlock(&node->lock);
+}
+
+bool wf_shared_take_newest(struct node *node, struct shared_queue *queue, struct task_list *taken)
+{
+	wf_spin_lock(&node->lock);
+
+	struct seam seam = queue->seams[queue->top_seam % SEAMS];
+	uint64_t count = queue->end - seam.position;
+	bool takes = queue->seam_count && count && count <= RUNQ_SLOTS / 2 &&
+		     count < queue->tasks.count && !seam.before->next->stack;
+
+	if (takes) {
+		*taken = (struct task_list){seam.before->next, queue->tasks.last, (uint32_t)count};
+		seam.before->next = NULL;
+		queue->tasks.last = seam.before;
+		queue->tasks.count -= taken->count;
+		queue->end = seam.position;
+		queue->top_seam--;
+		queue->seam_count--;
+		POKE(queue->length, queue->tasks.count);
+	}
+	wf_spin_unlock(&node->lock);
+	return takes;
 }
 
 static struct machine *machine_at(struct list_link *link)

@@ -15,6 +15,8 @@ struct machine *wf_threads_pop(struct thread_queue *queue, bool for_another_node
 /* These take it. */
 void wf_shared_take(struct node *node, struct shared_queue *queue, uint32_t most,
 		    struct task_list *taken);
+/* The last batch that was put, if it is small and its first task has yet to start. */
+bool wf_shared_take_newest(struct node *node, struct shared_queue *queue, struct task_list *taken);
 struct machine *wf_threads_take(struct node *node, struct thread_queue *queue,
 				bool for_another_node);
 

@@ -26,7 +26,9 @@ suites += {
   'sched-parts': {
     'sources': files(
       'runq.c',
+      'shared.c',
       'wheel.c',
+      '../../runtime/sched/shared.c',
       '../../runtime/timer/wheel.c',
       '../../base/futex.c',
       '../../base/lock.c',
