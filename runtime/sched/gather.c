@@ -46,7 +46,7 @@ static void take_mail(struct proc *p)
 }
 
 /*
- * New tasks are taken newest first, so that a tree of them is walked in depth: few exist at once,
+ * New tasks are taken newest first, so that a tree of them is walked in depth: fewer exist at once,
  * and those are in the cache. The chores take the oldest, so none waits for ever.
  */
 static void take_overflow(struct proc *p)
