@@ -45,7 +45,7 @@ static bool is_send(const struct socket_request *request)
 
 static int flags_of(const struct socket_request *request)
 {
-	return request->flags | MSG_DONTWAIT | (is_send(request) ? MSG_NOSIGNAL : 0);
+	return MSG_DONTWAIT | (is_send(request) ? MSG_NOSIGNAL : 0);
 }
 
 ssize_t wf_request_perform(const struct socket_request *request)

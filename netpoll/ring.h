@@ -21,7 +21,6 @@ struct socket_request {
 	struct socket_request *next;
 	enum socket_op op;
 	int fd;
-	int flags;
 	void *data;     /* the buffer, or a struct msghdr */
 	size_t length;  /* of the buffer */
 	ssize_t result; /* a count or -errno */
